@@ -1,0 +1,5 @@
+import sys
+
+from lastgasp.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Gathers the facts of a crash from a snapshot into a record."""

@@ -1,0 +1,68 @@
+"""What the supervisor hands to the analysis: one descriptor, and copies of everything else.
+
+Under Yama only the tracer may inspect the target, so the analysis opens nothing in /proc/PID.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass
+class SignalCopy:
+    """A signal as it was about to be delivered."""
+
+    tid: int
+    number: int
+    siginfo: bytes
+    """The kernel's 128-byte `siginfo_t`; empty if there is none."""
+    registers: bytes
+    """The thread's `user_regs_struct` at that moment; empty if it could not be read."""
+
+
+@dataclass
+class ThreadCopy:
+    tid: int
+    name: str
+    registers: bytes
+    """Its `user_regs_struct`; empty if the thread could not be stopped."""
+    inner_tid: int | None = None
+    """Its id as the process itself sees it, if it lives in another PID namespace."""
+
+
+@dataclass
+class Capture:
+    """A process that is held still."""
+
+    reason: Literal["signal", "exit", "killed", "timeout"]
+    """`signal`: a fatal signal is about to be delivered. `exit`: the process is ending and a
+    thread has had a handled fault; the analysis decides whether that thread is still inside the
+    handler. `killed`: SIGKILL. `timeout`: the time limit passed."""
+    pid: int
+    time: float
+    memory: int | None
+    """An open descriptor of /proc/TID/mem. None if that was refused."""
+    maps: bytes = b""
+    auxv: bytes = b""
+    command_line: bytes = b""
+    environ: bytes = b""
+    executable: str | None = None
+    directory: str | None = None
+    threads: list[ThreadCopy] = field(default_factory=list)
+    fatal: SignalCopy | None = None
+    """Set when the reason is `signal`."""
+    handled: list[SignalCopy] = field(default_factory=list)
+    """For each thread, the last crash signal that went to a handler. When a handler raises
+    another, the one that started it all is kept as well. Oldest first."""
+    exit_status: int | None = None
+    """The status passed to `exit`, when the reason is `exit` and no signal ended the process."""
+    parent_pid: int | None = None
+    first: bool = True
+    forked: bool = False
+    threads_at_fork: int | None = None
+    seconds_running: float | None = None
+    timeout: float | None = None
+    stack_limit: int | None = None
+    """RLIMIT_STACK in bytes; None if unlimited or unknown."""
+    oom_killed: bool | None = None
+    memory_limit: int | None = None
+    resident_bytes: int | None = None

@@ -1,0 +1,45 @@
+"""The table of commands, and their argument parsers.
+
+A command is a module of this package with `add_arguments(parser)` and `execute(options)`. Its
+docstring is its help. Only the chosen command is imported.
+"""
+
+import argparse
+from importlib import import_module
+
+from lastgasp import __version__
+
+COMMANDS = {
+    "run": "run a program unchanged, and explain every crash in it",
+    "show": "show a saved crash",
+}
+
+
+def execute(arguments: list[str]) -> int:
+    parser = build_parser(chosen=arguments[:1])
+    options = parser.parse_args(arguments)
+    if options.name is None:
+        parser.print_help()
+        return 2
+    status: int = options.execute(options)
+    return status
+
+
+def build_parser(chosen: list[str]) -> argparse.ArgumentParser:
+    """A parser that lists every command, and knows the arguments of the `chosen` ones."""
+    parser = argparse.ArgumentParser(
+        prog="lastgasp",
+        description="Explains native crashes of Python programs.",
+        epilog="Start with: lastgasp run -- python your_script.py",
+    )
+    parser.add_argument("--version", action="version", version=f"lastgasp {__version__}")
+    commands = parser.add_subparsers(dest="name", metavar="COMMAND", title="commands")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, allow_abbrev=False)
+        if name in chosen:
+            module = import_module(f"lastgasp.cli.{name}")
+            command.description = module.__doc__
+            command.add_argument("--json", metavar="FILE", help="also write the result as JSON")
+            module.add_arguments(command)
+            command.set_defaults(execute=module.execute)
+    return parser

@@ -1,0 +1,55 @@
+"""The judgement on a crash."""
+
+from typing import Literal
+
+from lastgasp.record.base import Record
+
+Cause = Literal[
+    "null-dereference",
+    "use-after-free",
+    "out-of-bounds",
+    "bad-pointer",
+    "heap-corruption",
+    "refcount",
+    "stack-overflow",
+    "uncaught-cxx-exception",
+    "assertion",
+    "abi-mismatch",
+    "library-clash",
+    "fork-unsafety",
+    "data-race",
+    "missing-gil",
+    "finalization-order",
+    "mapped-file",
+    "illegal-instruction",
+    "arithmetic",
+    "out-of-memory",
+    "hang",
+    "unknown",
+]
+Confidence = Literal["confirmed", "likely", "possible"]
+
+
+class Remedy(Record):
+    """Something to do about the crash."""
+
+    summary: str
+    verified: bool = False
+    """The program was rerun with the remedy and got past the crash."""
+    pins: list[str] = []
+    """Exact `name==version`, with every dependency that has to move."""
+
+
+class Diagnosis(Record):
+    """The cause, who is to blame, and why lastgasp thinks so."""
+
+    cause: Cause = "unknown"
+    culprits: list[str] = []
+    """Distribution names, `cpython` or `user`; most likely first."""
+    confidence: Confidence = "possible"
+    """`confirmed`: cause and first culprit were both observed or shown by experiment."""
+    summary: str = ""
+    evidence: list[str] = []
+    remedies: list[Remedy] = []
+    rule: str | None = None
+    """The name of the rule that reached this conclusion."""

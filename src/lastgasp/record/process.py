@@ -1,0 +1,68 @@
+"""The process that crashed, its interpreter and its software."""
+
+from lastgasp.record.base import Record
+
+
+class Process(Record):
+    """Which process it was, and its role in the program."""
+
+    pid: int | None = None
+    parent_pid: int | None = None
+    host: str | None = None
+    executable: str | None = None
+    command: list[str] = []
+    """The arguments, with secrets masked."""
+    directory: str | None = None
+    first: bool | None = None
+    """It is the process that the user's command started, and not a descendant."""
+    forked: bool | None = None
+    """It is a copy of its parent, made by fork with no exec after it."""
+    threads_at_fork: int | None = None
+    """How many threads the parent had when it made this copy."""
+    rank: int | None = None
+    worker: str | None = None
+    """The kind of worker, such as `multiprocessing.Pool worker` or `pytest-xdist worker gw1`."""
+    exit_status: int | None = None
+    """Set when a signal handler turned the crash into an ordinary exit."""
+    seconds_running: float | None = None
+    variables: dict[str, str] = {}
+    """The environment variables that are on the allow-list."""
+
+
+class Interpreter(Record):
+    """The state of CPython."""
+
+    version: str | None = None
+    free_threaded: bool | None = None
+    gil_holder: int | None = None
+    """The id of the thread that holds the GIL. None if no thread does, or it is unknown."""
+    gil_locked: bool | None = None
+    collecting: bool | None = None
+    """Some thread is in a garbage collection."""
+    finalizing: bool | None = None
+    """The interpreter has begun its teardown, which follows the atexit handlers."""
+    finalized: bool | None = None
+    """The teardown is over and no interpreter is left."""
+
+
+class Package(Record):
+    """An installed distribution."""
+
+    name: str
+    version: str | None = None
+    installer: str | None = None
+    editable: bool = False
+    tracker: str | None = None
+    """Where its metadata says that bugs are reported."""
+
+
+class Library(Record):
+    """A binary that was loaded in the process."""
+
+    path: str
+    start: int | None = None
+    end: int | None = None
+    build_id: str | None = None
+    package: str | None = None
+    deleted: bool = False
+    """The file was removed or replaced after it was loaded."""

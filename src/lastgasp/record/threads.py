@@ -1,0 +1,73 @@
+"""Threads, their frames and the variables in those."""
+
+from typing import Literal
+
+from lastgasp.record.base import Record
+
+
+class Variable(Record):
+    """An argument, local or attribute, described from memory without running any code."""
+
+    name: str
+    type: str | None = None
+    value: str | None = None
+    """A short literal or description. None if it was not read, or was masked."""
+    argument: bool = False
+    masked: bool = False
+    """The name or the value looked like a secret, so the value was not kept."""
+    shape: list[int] | None = None
+    dtype: str | None = None
+    attributes: list["Variable"] = []
+    """An instance's attributes, one level down."""
+
+
+class Frame(Record):
+    """One call in progress."""
+
+    kind: Literal["python", "native"]
+    function: str | None = None
+    """Demangled, with its namespaces."""
+    file: str | None = None
+    line: int | None = None
+    library: str | None = None
+    """The path of the binary that holds a native frame's code."""
+    package: str | None = None
+    """The distribution that owns the code, or `cpython`."""
+    user_code: bool = False
+    """The code belongs to the program itself, and to no package or system library."""
+    qualified_name: str | None = None
+    """`Class.method`, where the interpreter keeps it."""
+    source: str | None = None
+    """The text of the line, with secrets masked."""
+    address: int | None = None
+    """The program counter; for a caller, the return address."""
+    offset: int | None = None
+    """The same address as the library's own symbol table counts it."""
+    inlined: bool = False
+    """The compiler merged this call into the next frame."""
+    interrupted: bool = False
+    """A signal arrived here; the frames before this one are its handler."""
+    trust: Literal["exact", "scanned"] = "exact"
+    """`scanned` frames were found by searching a damaged stack, and may be stale."""
+    omitted: int | None = 0
+    """How many frames are missing between this one and the next. None: an unknown number."""
+    variables: list[Variable] = []
+
+
+class Thread(Record):
+    """One thread, with Python and native frames interleaved, innermost first."""
+
+    crashed: bool = False
+    id: int | None = None
+    """The kernel's thread id."""
+    name: str | None = None
+    main: bool | None = None
+    holds_gil: bool | None = None
+    known_to_python: bool | None = None
+    """The interpreter has a thread state for this thread."""
+    daemon: bool | None = None
+    exception: str | None = None
+    """A Python exception that was raised and not yet handled, as `Type: message`."""
+    frames: list[Frame] = []
+    notes: list[str] = []
+    """Why the stack is incomplete, if it is."""

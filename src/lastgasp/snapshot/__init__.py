@@ -1,0 +1,1 @@
+"""One view of a stopped process, whether it is alive or a core file."""

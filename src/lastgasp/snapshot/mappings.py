@@ -1,0 +1,45 @@
+"""The layout of an address space."""
+
+import os
+from typing import NamedTuple
+
+_DELETED = " (deleted)"
+
+
+class Mapping(NamedTuple):
+    start: int
+    end: int
+    permissions: str
+    """As /proc/PID/maps writes them, such as `r-xp`."""
+    offset: int = 0
+    path: str = ""
+    """A file, a name in brackets such as `[heap]`, or nothing."""
+    deleted: bool = False
+
+    @property
+    def is_file(self) -> bool:
+        return self.path.startswith("/")
+
+    @property
+    def executable(self) -> bool:
+        return self.permissions[2] == "x"
+
+
+def named(start: int, end: int, permissions: str, offset: int, path: str) -> Mapping:
+    """A mapping from the kernel's name for it, which marks a file that is gone."""
+    bare = path.removesuffix(_DELETED)
+    return Mapping(start, end, permissions, offset, bare, deleted=bare != path)
+
+
+def parse_maps(text: bytes) -> list[Mapping]:
+    """Read the contents of /proc/PID/maps."""
+    mappings = []
+    for line in text.split(b"\n"):
+        fields = line.split(maxsplit=5)
+        if len(fields) < 5:
+            continue
+        start, _, end = fields[0].partition(b"-")
+        path = os.fsdecode(fields[5]).replace("\\012", "\n") if len(fields) > 5 else ""
+        permissions = fields[1].decode()
+        mappings.append(named(int(start, 16), int(end, 16), permissions, int(fields[2], 16), path))
+    return mappings

@@ -1,0 +1,80 @@
+"""Bounded reads from another process's memory."""
+
+import os
+import struct
+from collections.abc import Callable
+from functools import lru_cache
+
+PAGE = 4096
+MAX_READ = 64 << 20
+"""A length taken from corrupt memory must not exhaust ours."""
+
+_CACHED_PAGES = 2048
+
+Source = Callable[[int, int], bytes]
+"""Reads up to `size` bytes at `address`; fewer where the memory ends."""
+
+
+class Unreadable(Exception):
+    """The memory at `address` is not there."""
+
+    def __init__(self, address: int) -> None:
+        super().__init__(f"no readable memory at {address:#x}")
+        self.address = address
+
+
+class Memory:
+    """Little-endian, 64-bit memory. Every read succeeds in full or raises `Unreadable`."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._page = lru_cache(_CACHED_PAGES)(lambda number: source(number * PAGE, PAGE))
+
+    def read(self, address: int, size: int) -> bytes:
+        data = self.read_some(address, size)
+        if len(data) != size:
+            raise Unreadable(address + len(data))
+        return data
+
+    def read_some(self, address: int, size: int) -> bytes:
+        """As much of the range as is readable from its start; possibly nothing."""
+        if not (0 <= address < 1 << 63 and 0 < size <= MAX_READ):
+            return b""
+        number, start = divmod(address, PAGE)
+        if start + size <= PAGE:
+            return self._page(number)[start : start + size]
+        return self._source(address, size)
+
+    def readable(self, address: int) -> bool:
+        return bool(self.read_some(address, 1))
+
+    def unsigned(self, address: int, size: int) -> int:
+        return int.from_bytes(self.read(address, size), "little")
+
+    def signed(self, address: int, size: int) -> int:
+        return int.from_bytes(self.read(address, size), "little", signed=True)
+
+    def pointer(self, address: int) -> int:
+        return int.from_bytes(self.read(address, 8), "little")
+
+    def pointers(self, address: int, count: int) -> tuple[int, ...]:
+        return struct.unpack(f"<{count}Q", self.read(address, 8 * count))
+
+    def c_string(self, address: int, limit: int = 256) -> str:
+        """Text up to a NUL, the limit or the end of readable memory."""
+        data = self.read_some(address, limit)
+        if not data:
+            raise Unreadable(address)
+        return data.partition(b"\0")[0].decode(errors="replace")
+
+
+def descriptor_source(descriptor: int) -> Source:
+    """Memory behind an open /proc/PID/mem."""
+
+    def read(address: int, size: int) -> bytes:
+        try:
+            return os.pread(descriptor, size, address)
+        except (OSError, OverflowError):
+            return b""
+
+    return read

@@ -1,0 +1,1 @@
+"""From a snapshot to each thread's frames."""

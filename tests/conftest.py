@@ -1,0 +1,51 @@
+import resource
+import subprocess
+from functools import cache
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from support.commands import Lastgasp
+from support.interpreters import interpreters
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+
+
+def pytest_generate_tests(metafunc):
+    """A test that takes `python` runs once for each interpreter on the machine."""
+    if "python" in metafunc.fixturenames:
+        metafunc.parametrize("python", interpreters(), ids=str)
+
+
+@pytest.fixture(autouse=True)
+def store(tmp_path, monkeypatch):
+    """Each test saves crashes in a folder of its own."""
+    monkeypatch.setenv("LASTGASP_DIR", str(tmp_path / "store"))
+    return tmp_path / "store"
+
+
+@pytest.fixture
+def lastgasp(tmp_path):
+    return Lastgasp(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    """Compiles a file of tests/native to a shared library, or a program, and gives its path."""
+
+    @cache
+    def compile_source(source, *flags, name=None, program=False):
+        path = Path(__file__).parent / "native" / source
+        default = path.stem if program else f"lib{path.stem}.so"
+        output = tmp_path_factory.mktemp("native") / (name or default)
+        compiler = "c++" if path.suffix == ".cpp" else "cc"
+        kind = [] if program else ["-shared", "-fPIC"]
+        command = [compiler, "-g", "-O1", "-pthread", *kind, path, *flags, "-o", output]
+        subprocess.run(command, check=True, timeout=300)
+        return str(output)
+
+    return compile_source
