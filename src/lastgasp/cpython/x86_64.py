@@ -1,0 +1,24 @@
+"""Finds a private variable of CPython 2.7 or 3.6 from the machine code that uses it."""
+
+import re
+from collections.abc import Iterator
+
+from lastgasp.snapshot.memory import Memory
+
+_LOAD = re.compile(rb"\x8b[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](....)", re.DOTALL)  # mov X(%rip), reg
+_STORE_ONE = re.compile(rb"\xc7\x05(....)\x01\0\0\0", re.DOTALL)  # movl $1, X(%rip)
+
+
+def returned_variable(memory: Memory, function: int) -> int | None:
+    """The address of `x`, in a function that is only `return x`."""
+    return next(_operands(_LOAD, memory, function, 32), None)
+
+
+def raised_flag(memory: Memory, function: int) -> int | None:
+    """The address of `x`, in a function that starts with `if (!x) { x = 1; ...`."""
+    return next(_operands(_STORE_ONE, memory, function, 96), None)
+
+
+def _operands(pattern: re.Pattern[bytes], memory: Memory, start: int, size: int) -> Iterator[int]:
+    for match in pattern.finditer(memory.read_some(start, size)):
+        yield start + match.end() + int.from_bytes(match[1], "little", signed=True)
