@@ -1,64 +1,135 @@
-"""Keeps secrets out of the record. Everything that is taken from a program passes through here."""
+"""Keeps secrets out of the record. Everything that is taken from a program passes through here.
+
+A secret is known by its name (`api_key`) or by its form (`ghp_...`, `user:password@host`). Every
+function takes time in proportion to its input.
+"""
 
 import re
 
 MASK = "<masked>"
 
-_SECRET_WORD = (
-    r"(?:passw(?:or)?d|passphrase|secret|credential|api[_-]?key|private[_-]?key|access[_-]?key"
-    r"|authorization|cookie|bearer"
-    r"|(?<![a-z])(?:token|pwd|pass|auth|dsn|(?:account|license|master|session|signing"
-    r"|encryption|ssh)[_-]?key)(?![a-z]))"
+_HINTS = ("pass", "pwd", "secret", "key", "token", "auth", "cred", "cookie", "bearer", "dsn", "jwt")
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_ALWAYS_SECRET = re.compile(
+    r"passw(?:or)?d|pass_?phrase|secret(?!ar)|credential|authorization|cookie(?!cutter)|bearer"
+    r"|(?:api|private|access|account|licen[cs]e|master|session|signing|encryption|ssh|subscription)"
+    r"_?keys?(?![a-z])|(?:api|auth|access|refresh|session)_?token"
 )
-_SECRET_NAME = re.compile(_SECRET_WORD, re.IGNORECASE)
-_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_OFTEN_SECRET = {"token", "pwd", "pass", "auth", "dsn", "creds", "jwt"}
+_DESCRIBES = {"file", "path", "dir", "name", "type", "length", "len", "count", "size", "error"}
+"""A last word that makes a name say something about a secret, and not hold one."""
+_HOLDS = {"key", "value", "str", "string", "bytes", "header", "headers", "code", "data", "b"}
+"""The words that may follow one of `_OFTEN_SECRET`; `token_ids` and `pass_through` are harmless."""
+_HARMLESS_BEFORE = {
+    *("pad", "eos", "bos", "unk", "oov", "sep", "cls", "mask", "special", "start", "end", "stop"),
+    *("next", "last", "first", "second", "max", "min", "num", "n", "per"),
+    *("forward", "backward", "single", "multi", "high", "low", "band"),
+}
 
 _TOKEN = re.compile(
-    r"-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[\s\S]*?(?:-----END [A-Z ]{1,40}-----|\Z)"
     r"|(?<![\w-])(?:"
     r"(?:AKIA|ASIA)[A-Z0-9]{16}"
-    r"|(?:gh[pousr]_|github_pat_|glpat-|hf_|sk-|[sr]k_(?:live|test)_|xox[abprs]-|pypi-|AIza|npm_)"
-    r"(?=[\w-]{0,40}[A-Z0-9])[\w-]{16,}"
-    r"|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"
+    r"|(?:gh[pousr]|hf|npm|gsk|r8|[sr]k_live|[sr]k_test)_[A-Za-z0-9]{16,}"
+    r"|(?:github_pat_|glpat-|sk-|xox[abprs]-|pypi-|AIza|ya29\.|dapi)"
+    r"(?=[\w-]{0,60}(?:[A-Z]|\d[a-z]+\d|\d{9}))[\w-]{16,}"
+    r"|eyJ[\w-]{8,}+\.[\w-]{8,}+(?:\.[\w-]*)?"
     r")"
-    r"|(?<=[Bb]earer )[\w.~+/=-]{8,}"
-    r"|(?<=Basic )[A-Za-z0-9+/]{12,}=*"
+    r"|(?<=[Bb]earer )(?![a-z]++(?![\w.~+/=-]))[\w.~+/=-]{8,}"
+    r"|(?<=Basic )(?![A-Z]?[a-z]++\b)[A-Za-z0-9+/]{12,}=*"
+    r"|(?<=hooks\.slack\.com/services/)[\w/]+"
 )
-_URL_USER = re.compile(r"(?<=://)[^/\s'\"]{1,512}(?=@)")
-_QUOTED = r"""[bru]?(?P<quote>["'])(?P<value>(?:\\.|(?!(?P=quote)).){1,4096})"""
-_QUOTED_ASSIGNMENT = re.compile(
-    _SECRET_WORD + r"""\w{0,40}["']?\]?\s{0,8}(?::\s?\w{1,12}\s?=|[=:,]=?)\s{0,8}""" + _QUOTED,
-    re.IGNORECASE,
+_URL_USER = re.compile(
+    r"""(?<=://)(?!git@)(?:[^/\s'"]{1,512}|[\w.-]{1,64}:(?!\d+/)[^\s'"@]{1,128})(?=@)"""
 )
-_BARE_ASSIGNMENT = re.compile(
-    rf"""(?:{_SECRET_WORD}\w{{0,40}}(?:=|: )|[?&](?:sig|signature|key)=)(?P<value>[^\s&;,"'<]+)""",
-    re.IGNORECASE,
+_NAME = re.compile(r"[\w-]+")
+_QUOTED_VALUE = re.compile(
+    r"""(?:["']\s{0,8},|["']?\]?\s{0,8}(?::[\w\[\]|. ]{1,40}=|[=:!]=?))\s{0,8}(?:[bru]{0,2})"""
+    r"""(?P<quote>\"\"\"|'''|["'])(?P<value>(?:\\.|(?!(?P=quote)).)++)"""
 )
+_BARE_VALUE = re.compile(
+    r"""["']?(?: {0,8}= {0,8}|: {1,8})(?!(?:None|True|False|null)\b|[bru]{0,2}["']|=)"""
+    r"""(?P<value>(?:[^\s&;,"']|,(?=\S))++)"""
+)
+_OPTION_VALUE = re.compile(r""" {1,8}(?!-)["']?(?P<value>(?<=")[^"]+|(?<=')[^']+|[^\s"']+)""")
+_HEADER_VALUE = re.compile(r""": {0,8}(?P<value>[^\s"'][^\r\n"']*)""")
+_HEADERS = {"authorization", "proxy-authorization", "cookie", "set-cookie"}
+_SIGNED_URL = re.compile(r"""([?&](?:sig|(?:x-\w{1,8}-)?signature|key)=)[^\s&"']+""", re.IGNORECASE)
 
 
 def is_secret_name(name: str) -> bool:
     """Whether a variable, key or option of this name probably holds a secret."""
-    return bool(_SECRET_NAME.search(_WORD_BREAK.sub("_", name)))
+    if not _has_hint(name):
+        return False
+    words = [word.lower() for word in _WORD.findall(name)]
+    if not words or words[-1] in _DESCRIBES:
+        return False
+    if _ALWAYS_SECRET.search("_".join(words)):
+        return True
+    return any(
+        word in _OFTEN_SECRET
+        and before not in _HARMLESS_BEFORE
+        and (not after or after in _HOLDS or (before and word == "token" and name.isupper()))
+        for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False)
+    )
 
 
 def mask_source(line: str) -> str:
     """Mask tokens, and literals given to secret names, in a line of code."""
-    line = _URL_USER.sub(MASK, _TOKEN.sub(MASK, line))
-    return _QUOTED_ASSIGNMENT.sub(_mask_value, line)
+    return _mask_named(_mask_forms(line), bare=False)
 
 
 def mask_text(text: str) -> str:
     """Mask secrets in a value or a message, where they need not be quoted."""
-    return _BARE_ASSIGNMENT.sub(_mask_value, mask_source(text))
+    return _mask_named(_mask_forms(text), bare=True)
 
 
 def mask_command(arguments: list[str]) -> list[str]:
-    masked = []
-    for before, argument in zip(["", *arguments], arguments, strict=False):
-        is_value = before.startswith("-") and "=" not in before and not argument.startswith("--")
-        masked.append(MASK if is_value and is_secret_name(before) else mask_text(argument))
-    return masked
+    """Mask secrets in a command line, also those that follow their option as a separate word."""
+    return [_mask_argument(*pair) for pair in zip(["", *arguments], arguments, strict=False)]
 
 
-def _mask_value(match: re.Match[str]) -> str:
-    return match.string[match.start() : match.start("value")] + MASK
+def _mask_argument(before: str, argument: str) -> str:
+    if before.startswith("-") and "=" not in before and not argument.startswith("--"):
+        is_login = before in ("-u", "--user") and re.match(r"[\w.@-]+:\d*+\S", argument)
+        if is_login or is_secret_name(before):
+            return MASK
+    name, _, value = argument.partition("=")
+    if value and _NAME.fullmatch(name.replace(".", "_")) and is_secret_name(name):
+        return f"{name}={MASK}"
+    return mask_text(argument)
+
+
+def _has_hint(text: str) -> bool:
+    lower = text.lower()
+    return any(hint in lower for hint in _HINTS)
+
+
+def _mask_forms(text: str) -> str:
+    text = _TOKEN.sub(MASK, text)
+    if "://" in text:
+        text = _URL_USER.sub(MASK, text)
+    return _SIGNED_URL.sub(rf"\1{MASK}", text) if "=" in text else text
+
+
+def _mask_named(text: str, bare: bool) -> str:
+    """Mask what follows each secret name. In code only quoted text can be a secret."""
+    if not _has_hint(text):
+        return text
+    parts, done = [], 0
+    for name in _NAME.finditer(text):
+        if name.start() >= done and is_secret_name(name[0]) and (value := _value_after(name, bare)):
+            parts += [text[done : value.start("value")], MASK]
+            done = value.end("value")
+    return "".join([*parts, text[done:]])
+
+
+def _value_after(name: re.Match[str], bare: bool) -> re.Match[str] | None:
+    patterns = [_QUOTED_VALUE]
+    if name[0].startswith("--"):
+        patterns += [_BARE_VALUE, _OPTION_VALUE]
+    elif name[0].lower() in _HEADERS and (bare or name[0][0].isupper()):
+        patterns.append(_HEADER_VALUE)
+    if bare:
+        patterns.append(_BARE_VALUE)
+    return next(filter(None, (form.match(name.string, name.end()) for form in patterns)), None)
