@@ -17,6 +17,8 @@ THREAD_POINTER = "fs_base"
 """With glibc and musl this is also the thread's `pthread_t`."""
 ARGUMENTS = ("rdi", "rsi", "rdx", "rcx", "r8", "r9")
 CALLEE_SAVED = ("rbx", "rbp", "r12", "r13", "r14", "r15")
+LONGEST_CALL = 7
+_EXIT_GROUP = 231
 
 _LAYOUT = struct.Struct(f"<{len(REGISTER_NAMES)}Q")
 REGISTERS_SIZE = _LAYOUT.size
@@ -31,3 +33,40 @@ def unpack_registers(data: bytes) -> Registers:
 
 def pack_registers(registers: Registers) -> bytes:
     return _LAYOUT.pack(*(registers.get(name, 0) for name in REGISTER_NAMES))
+
+
+def returned_to(registers: Registers, address: int, stack_pointer: int) -> Registers:
+    """The registers of the caller that `address` returns to.
+
+    The program counter is moved back into the call, which may be the last instruction of its
+    function.
+    """
+    return registers | {PROGRAM_COUNTER: address - 1, STACK_POINTER: stack_pointer}
+
+
+def follows_call(code: bytes) -> bool:
+    """Whether the 7 bytes before an address end with a call instruction."""
+    if len(code) != LONGEST_CALL:
+        return False
+    if code[-5] == 0xE8:
+        return True
+    return any(
+        code[-size] == 0xFF
+        and code[1 - size] & 0x38 == 0x10
+        and _indirect_size(code[-size:]) == size
+        for size in (2, 3, 4, 6, 7)
+    )
+
+
+def _indirect_size(code: bytes) -> int:
+    mode, base = code[1] >> 6, code[1] & 7
+    if mode == 3:
+        return 2
+    indexed = base == 4
+    absolute = mode == 0 and (code[2:3] != b"" and code[2] & 7 == 5 if indexed else base == 5)
+    return 2 + indexed + (4 if absolute else (0, 1, 4)[mode])
+
+
+def is_exiting(registers: Registers) -> bool:
+    """Whether the thread is in the system call that ends its process."""
+    return registers.get("orig_rax") == _EXIT_GROUP

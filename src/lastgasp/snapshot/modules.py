@@ -8,30 +8,24 @@ import os
 import struct
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
 
+from lastgasp.binaries.elf import (
+    MAGIC,
+    PT_DYNAMIC,
+    PT_LOAD,
+    PT_NOTE,
+    SEGMENT,
+    SYMBOL,
+    Segment,
+    build_id_in,
+    rows,
+)
 from lastgasp.snapshot.mappings import Mapping
 from lastgasp.snapshot.memory import PAGE, Memory, Unreadable
 
-PT_LOAD, PT_DYNAMIC, PT_NOTE, PT_GNU_EH_FRAME = 1, 2, 4, 0x6474E550
 DT_HASH, DT_STRTAB, DT_SYMTAB, DT_STRSZ, DT_GNU_HASH = 4, 5, 6, 10, 0x6FFFFEF5
-SYMBOL = struct.Struct("<IBBHQQ")
 _PF_X = 1
-_NT_GNU_BUILD_ID = 3
 _MAX_CHAIN = 4096
-
-
-class Segment(NamedTuple):
-    """An ELF program header."""
-
-    type: int
-    flags: int
-    offset: int
-    address: int
-    physical_address: int
-    file_size: int
-    memory_size: int
-    alignment: int
 
 
 class Module:
@@ -63,9 +57,8 @@ class Module:
             if segment.type == PT_NOTE:
                 size = min(segment.file_size, PAGE)
                 data = self.memory.read_some(self.bias + segment.address, size)
-                for owner, kind, content in notes(data):
-                    if (owner, kind) == (b"GNU", _NT_GNU_BUILD_ID):
-                        return content
+                if found := build_id_in(data):
+                    return found
         return None
 
     @cached_property
@@ -109,6 +102,21 @@ class Module:
             pass
         return None
 
+    def symbol_count(self) -> int:
+        """The length of the dynamic symbol table, which only the hash table tells."""
+        if (table := self.table(DT_HASH)) is not None:
+            return self.memory.unsigned(table + 4, 4)
+        if (table := self.table(DT_GNU_HASH)) is None:
+            return 0
+        bucket_count, first, bloom_words = struct.unpack("<III", self.memory.read(table, 12))
+        buckets = table + 16 + 8 * bloom_words
+        last = max(memoryview(self.memory.read(buckets, 4 * bucket_count)).cast("I"), default=0)
+        if last < first:
+            return int(first)
+        while not self.memory.unsigned(buckets + 4 * (bucket_count + last - first), 4) & 1:
+            last += 1
+        return last + 1
+
     def _candidates(self, name: bytes) -> Iterator[int]:
         if (table := self.table(DT_GNU_HASH)) is not None:
             return _gnu_chain(self.memory, table, name)
@@ -135,28 +143,15 @@ def find_modules(memory: Memory, mappings: list[Mapping]) -> list[Module]:
     return modules
 
 
-def notes(data: bytes) -> Iterator[tuple[bytes, int, bytes]]:
-    """The owner, type and content of each ELF note."""
-    at = 0
-    while at + 12 <= len(data):
-        owner_size, size, kind = struct.unpack_from("<III", data, at)
-        content_at = at + 12 + -(-owner_size // 4) * 4
-        if content_at + size > len(data):
-            return
-        owner = data[at + 12 : at + 12 + owner_size].rstrip(b"\0")
-        yield owner, kind, data[content_at : content_at + size]
-        at = content_at + -(-size // 4) * 4
-
-
 def _program_headers(memory: Memory, start: int) -> list[Segment]:
     header = memory.read_some(start, 64)
-    if len(header) < 64 or not header.startswith(b"\x7fELF\x02\x01"):
+    if len(header) < 64 or not header.startswith(MAGIC):
         return []
     offset, count = struct.unpack_from("<Q16xH", header, 32)
-    data = memory.read_some(start + offset, 56 * count)
-    if len(data) != 56 * count:
+    data = memory.read_some(start + offset, SEGMENT.size * count)
+    if len(data) != SEGMENT.size * count:
         return []
-    return [Segment(*fields) for fields in struct.iter_unpack("<IIQQQQQQ", data)]
+    return [Segment(*fields) for fields in rows(SEGMENT, data)]
 
 
 def _gnu_chain(memory: Memory, table: int, name: bytes) -> Iterator[int]:

@@ -1,0 +1,48 @@
+"""The order in which facts are gathered. A step that fails leaves a note, and the rest go on."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from lastgasp.analysis.attribution import attribute_frames, list_libraries
+from lastgasp.analysis.role import worker_kind
+from lastgasp.analysis.scene import Scene
+from lastgasp.analysis.threads import Threads
+from lastgasp.cpython import find_runtime
+from lastgasp.knowledge.phase import phase_of
+from lastgasp.record.crash import Crash
+
+
+def gather(scene: Scene) -> Iterator[Crash]:
+    """Fill in the scene's crash, and yield it each time that it has become more complete."""
+    attempt = partial(_attempt, scene.crash)
+    attempt("read the interpreter", lambda: _read_interpreter(scene))
+    threads = Threads(scene)
+    attempt("read the Python stacks", threads.add_python_frames)
+    attempt("find the packages", lambda: _summarise(scene))
+    attempt("read the variables", threads.add_variables)
+    yield scene.crash
+    attempt("unwind the native stack", threads.add_crashed_native_frames)
+    attempt("unwind the other threads", threads.add_other_native_frames)
+    attempt("find the packages", lambda: _summarise(scene))
+    attempt("list the libraries", lambda: list_libraries(scene))
+    yield scene.crash
+
+
+def _attempt(crash: Crash, what: str, step: Callable[[], None]) -> None:
+    try:
+        step()
+    except Exception as error:
+        crash.notes.append(f"Could not {what} ({type(error).__name__}: {error}).")
+
+
+def _read_interpreter(scene: Scene) -> None:
+    scene.runtime = find_runtime(scene.snapshot)
+    if scene.runtime:
+        scene.crash.interpreter = scene.runtime.state
+        scene.crash.notes += scene.runtime.notes
+
+
+def _summarise(scene: Scene) -> None:
+    attribute_frames(scene)
+    scene.crash.phase = phase_of(scene.crash)
+    scene.crash.process.worker = worker_kind(scene.crash)

@@ -1,0 +1,60 @@
+"""A stopped process and the tools to read it, shared by everything that gathers facts."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from lastgasp.environment.ownership import Owners
+from lastgasp.processor import cpu
+from lastgasp.record.crash import Crash
+from lastgasp.snapshot.snapshot import NativeThread, Snapshot
+from lastgasp.stacks.code import Code
+
+if TYPE_CHECKING:
+    from lastgasp.cpython import Runtime
+    from lastgasp.stacks.dwarf import Dwarf
+    from lastgasp.stacks.native import Namer
+    from lastgasp.stacks.unwind import NativeStack, Unwinder
+
+
+class Scene:
+    def __init__(self, crash: Crash, snapshot: Snapshot) -> None:
+        self.crash = crash
+        self.snapshot = snapshot
+        self.memory = snapshot.memory
+        self.code = Code(snapshot)
+        self.thread: NativeThread | None = None
+        """The thread that crashed, with its registers at the fault."""
+        self.runtime: Runtime | None = None
+        self.stacks: dict[int, NativeStack] = {}
+        """By thread id."""
+        self.started: float | None = None
+        """When the process began."""
+        self.stack_limit: int | None = None
+
+    @property
+    def registers(self) -> cpu.Registers:
+        return self.thread.registers if self.thread else {}
+
+    @cached_property
+    def owners(self) -> Owners:
+        if self.runtime is None:
+            return Owners()
+        return Owners(self.runtime.module_paths(), self.runtime.module.path)
+
+    @cached_property
+    def unwinder(self) -> "Unwinder":
+        from lastgasp.stacks.unwind import Unwinder
+
+        return Unwinder(self.code, self._dwarf)
+
+    @cached_property
+    def namer(self) -> "Namer":
+        from lastgasp.stacks.native import Namer
+
+        return Namer(self.code, self._dwarf)
+
+    @cached_property
+    def _dwarf(self) -> "Dwarf":
+        from lastgasp.stacks.dwarf import Dwarf
+
+        return Dwarf(self.code)

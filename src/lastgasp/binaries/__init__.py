@@ -1,0 +1,1 @@
+"""Reads binaries on disk, without loading them."""

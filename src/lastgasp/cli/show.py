@@ -1,0 +1,32 @@
+"""Show a saved crash: the explanation, then the stack of every thread."""
+
+import argparse
+import sys
+
+from lastgasp import store
+from lastgasp.cli.output import check_json_path, write_json
+from lastgasp.record.crash import Result
+from lastgasp.render.terminal import print_details
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "id",
+        metavar="ID",
+        nargs="?",
+        default="last",
+        help="a crash's id or the start of it, a saved file, or `last` (the default)",
+    )
+    parser.add_argument(
+        "--full",
+        action="store_true",
+        help="fold nothing, and add registers, variables and loaded libraries",
+    )
+
+
+def execute(options: argparse.Namespace) -> int:
+    check_json_path(options.json)
+    crash = store.find(options.id)
+    write_json(options.json, Result(crashes=[crash]))
+    print_details(crash, sys.stdout, full=options.full)
+    return 0

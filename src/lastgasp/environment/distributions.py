@@ -1,0 +1,136 @@
+"""Installed distributions: wheels, eggs, editable installs and conda packages."""
+
+import json
+import os
+import re
+from functools import cached_property
+
+from lastgasp.record.process import Package
+
+_MAX_METADATA = 64 << 20
+_TRACKER_LABELS = ("bug", "issue", "tracker")
+_FORGE = re.compile(r"https://(?:github|gitlab)\.com/[\w.-]+/[\w.-]+")
+
+
+def canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def read_file(path: str, limit: int = _MAX_METADATA) -> bytes:
+    """The start of a file; nothing if it cannot be read."""
+    try:
+        with open(os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0)), "rb") as file:
+            return file.read(min(limit, os.fstat(file.fileno()).st_size))
+    except (OSError, ValueError):
+        return b""
+
+
+def list_folder(path: str) -> list[str]:
+    try:
+        return sorted(os.listdir(path))
+    except (OSError, ValueError):
+        return []
+
+
+class Distribution:
+    """A `.dist-info` or `.egg-info` entry in a folder of packages."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.site, entry = os.path.split(path)
+        self.key = canonical(entry.rpartition(".")[0].partition("-")[0])
+        """The canonical name, as far as the folder's own name tells it."""
+
+    def read(self, name: str, limit: int = _MAX_METADATA) -> bytes:
+        return read_file(os.path.join(self.path, name), limit)
+
+    @cached_property
+    def headers(self) -> list[tuple[str, str]]:
+        """The fields of the metadata, with their names in lower case."""
+        limit = 512 << 10
+        data = self.read("METADATA", limit) or self.read("PKG-INFO", limit)
+        text = (data or read_file(self.path, limit)).decode(errors="replace")
+        head = text.replace("\r\n", "\n").partition("\n\n")[0]
+        fields = re.findall(r"^([\w-]+): *(.*)", head, re.MULTILINE)
+        return [(name.lower(), value.strip()) for name, value in fields]
+
+    def header(self, name: str) -> list[str]:
+        return [value for key, value in self.headers if key == name]
+
+    @cached_property
+    def package(self) -> Package:
+        return Package(
+            name=canonical(next(iter(self.header("name")), self.key)),
+            version=next(iter(self.header("version")), None),
+            installer=self.read("INSTALLER", 64).decode(errors="replace").strip() or None,
+            editable=self.project_folder is not None,
+            tracker=self._tracker(),
+        )
+
+    @cached_property
+    def listing(self) -> bytes:
+        """Its files relative to `site`, each between a newline and a comma."""
+        if record := self.read("RECORD"):
+            return b"\n" + record.replace(b'"', b"")
+        lines = self.read("installed-files.txt").splitlines()
+        return b"".join(b"\n" + line.removeprefix(b"../") + b"," for line in lines)
+
+    @cached_property
+    def top_level(self) -> set[str]:
+        """The names by which it is imported."""
+        listed = self.read("top_level.txt").decode(errors="replace").split()
+        return set(listed) or {self.key.replace("-", "_")}
+
+    @cached_property
+    def project_folder(self) -> str | None:
+        """The source tree of an editable install."""
+        origin = self.read("direct_url.json")
+        if b'"editable"' not in origin:
+            return None
+        from urllib.parse import unquote, urlsplit
+
+        try:
+            details = json.loads(origin)
+            folder = unquote(urlsplit(details["url"]).path)
+            return os.path.realpath(folder) if details["dir_info"]["editable"] else None
+        except (ValueError, KeyError, TypeError, AttributeError):
+            return None
+
+    def lists(self, relative: str) -> bool:
+        return b"\n" + os.fsencode(relative) + b"," in self.listing
+
+    def _tracker(self) -> str | None:
+        links = [value.rpartition(",")[::2] for value in self.header("project-url")]
+        for label, url in links:
+            if any(word in label.lower() for word in _TRACKER_LABELS):
+                return url.strip()
+        urls = [url.strip() for _, url in links] + self.header("home-page")
+        forge = next(filter(None, map(_FORGE.match, urls + self.header("download-url"))), None)
+        return forge[0].removesuffix(".git") + "/issues" if forge else None
+
+
+def distributions_in(site: str) -> list[Distribution]:
+    entries = (entry for entry in list_folder(site) if entry.endswith((".dist-info", ".egg-info")))
+    return [Distribution(os.path.join(site, entry)) for entry in entries]
+
+
+class CondaPackage:
+    """An entry of `conda-meta`, named `name-version-build.json`."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        name, version, *_ = [*os.path.basename(path).rsplit("-", 2), None]
+        self.package = Package(name=name or path, version=version, installer="conda")
+
+    @cached_property
+    def _text(self) -> bytes:
+        return read_file(self.path)
+
+    def lists(self, relative: str) -> bool:
+        return json.dumps(relative).encode() in self._text
+
+
+def conda_packages_in(prefix: str) -> list[CondaPackage]:
+    folder = os.path.join(prefix, "conda-meta")
+    entries = (entry for entry in list_folder(folder) if entry.endswith(".json"))
+    return [CondaPackage(os.path.join(folder, entry)) for entry in entries]

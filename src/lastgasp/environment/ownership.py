@@ -1,0 +1,104 @@
+"""Finds the distribution that a file belongs to."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import NamedTuple
+
+from lastgasp.environment.distributions import (
+    Distribution,
+    canonical,
+    conda_packages_in,
+    distributions_in,
+)
+from lastgasp.knowledge.frames import CPYTHON
+from lastgasp.knowledge.paths import is_interpreter_file, is_site_folder, is_system_file
+from lastgasp.record.process import Package
+
+
+class Owner(NamedTuple):
+    package: str | None
+    user_code: bool = False
+
+
+class Owners:
+    """The owners of the files of one process."""
+
+    def __init__(self, search_path: Iterable[str] = (), interpreter: str | None = None) -> None:
+        self.packages: dict[str, Package] = {}
+        """Those that `of` has named so far."""
+        self._search_path = {os.path.realpath(path) for path in search_path if os.path.isabs(path)}
+        self._interpreter = interpreter
+        self._distributions = cache(distributions_in)
+        self._conda_packages = cache(conda_packages_in)
+        self._real_folder = cache(os.path.realpath)
+        self.of = cache(self._find)
+
+    def _find(self, path: str) -> Owner:
+        if path == self._interpreter or is_interpreter_file(path):
+            return Owner(CPYTHON)
+        if not os.path.isabs(path):
+            return self._of_relative(path)
+        folder, name = os.path.split(path)
+        path = os.path.join(self._real_folder(folder), re.sub(r"\.py[co]$", ".py", name))
+        if package := self._installed(path) or self._from_conda(path) or self._editable(path):
+            self.packages.setdefault(package.name, package)
+            return Owner(package.name, user_code=package.editable)
+        installed = is_system_file(path) or any(map(is_site_folder, _folders_above(path)))
+        return Owner(None, user_code=not installed)
+
+    def _of_relative(self, path: str) -> Owner:
+        """Code from `-c` or a notebook, or a frame that Cython names by its source file."""
+        return Owner(
+            None, user_code=not path.startswith("[") and not path.endswith((".pyx", ".pxi"))
+        )
+
+    def _installed(self, path: str) -> Package | None:
+        for site in _folders_above(path):
+            if not (is_site_folder(site) or site in self._search_path):
+                continue
+            relative = path[len(site) :].lstrip("/")
+            top = relative.partition("/")[0].partition(".")[0]
+            hint = canonical(top).strip("-")
+            candidates = sorted(self._distributions(site), key=lambda one: hint not in one.key)
+            found = next((one for one in candidates if one.lists(relative)), None)
+            found = found or _by_import_name(candidates, top)
+            if found:
+                if not is_site_folder(site) and found.path.endswith(".egg-info"):
+                    found.package.editable = True  # `setup.py develop` leaves it in the source
+                return found.package
+        return None
+
+    def _from_conda(self, path: str) -> Package | None:
+        for prefix in _folders_above(path):
+            if packages := self._conda_packages(prefix):
+                relative = path[len(prefix) :].lstrip("/")
+                name = os.path.basename(path).removeprefix("lib")[:3]
+                likely = sorted(packages, key=lambda one: name not in one.package.name)
+                return next((one.package for one in likely if one.lists(relative)), None)
+        return None
+
+    def _editable(self, path: str) -> Package | None:
+        if any(map(is_site_folder, _folders_above(path))):
+            return None
+        for site in filter(is_site_folder, sorted(self._search_path)):
+            for distribution in self._distributions(site):
+                project = distribution.project_folder
+                if project and path.startswith(project + "/"):
+                    parts = {part.partition(".")[0] for part in path[len(project) :].split("/")}
+                    if parts & distribution.top_level:
+                        return distribution.package
+        return None
+
+
+def _by_import_name(candidates: list[Distribution], top: str) -> Distribution | None:
+    """For installers that list no files, such as Debian's."""
+    unlisted = [one for one in candidates if len(one.listing) < 2 and top in one.top_level]
+    return unlisted[0] if len(unlisted) == 1 else None
+
+
+def _folders_above(path: str) -> Iterator[str]:
+    while (parent := os.path.dirname(path)) != path:
+        yield parent
+        path = parent

@@ -1,0 +1,65 @@
+"""The part that a frame plays in a stack."""
+
+import os
+
+from lastgasp.knowledge import is_listed
+from lastgasp.knowledge.names import bare_function
+from lastgasp.record.threads import Frame, Thread
+
+CPYTHON = "cpython"
+
+
+def function_is(topic: str, frame: Frame) -> bool:
+    """Whether a native frame's function is in one of the lists of this folder."""
+    if frame.kind != "native" or frame.function is None:
+        return False
+    return is_listed(topic, bare_function(frame.function))
+
+
+def library_is(topic: str, frame: Frame) -> bool:
+    return frame.library is not None and is_listed(topic, os.path.basename(frame.library))
+
+
+def is_runtime(frame: Frame) -> bool:
+    """In the C or C++ runtime, an allocator or their like."""
+    return library_is("c-libraries", frame) or library_is("runtime-libraries", frame)
+
+
+def is_interpreter(frame: Frame) -> bool:
+    """In the interpreter's core, as opposed to one of its extension modules."""
+    if frame.kind != "native" or frame.package != CPYTHON:
+        return False
+    return os.path.basename(frame.library or "python").lower().startswith(("python", "libpython"))
+
+
+def is_import_machinery(frame: Frame) -> bool:
+    return frame.kind == "python" and "importlib._bootstrap" in (frame.file or "").replace("/", ".")
+
+
+def is_waiting(thread: Thread) -> bool:
+    """Whether the thread is blocked in the C library. Its inner functions may have no names."""
+    for frame in thread.frames:
+        if frame.kind != "native" or not (is_runtime(frame) or frame.library is None):
+            return False
+        if function_is("waiting", frame):
+            return True
+    return False
+
+
+def below_handler(frames: list[Frame]) -> list[Frame]:
+    """The frames from where the first signal arrived, without its handler."""
+    arrivals = [index for index, frame in enumerate(frames) if frame.interrupted]
+    return frames[arrivals[-1] :] if arrivals else frames
+
+
+def below_death(frames: list[Frame]) -> list[Frame]:
+    """The frames from the code that decided to abort, without the machinery that did it."""
+    start = 0
+    for index, frame in enumerate(frames):
+        if function_is("dying", frame):
+            start = index + 1
+        elif frame.kind == "python" or (
+            frame.function and not is_runtime(frame) and index > start + 2
+        ):
+            break
+    return frames[start:] or frames

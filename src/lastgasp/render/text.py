@@ -1,0 +1,72 @@
+"""Safe, styled and wrapped text for a terminal.
+
+This is on the way from a fault to its report, where importing rich would cost a sixth of the time.
+"""
+
+import contextlib
+import os
+import re
+import textwrap
+from collections.abc import Iterable
+from typing import TextIO
+
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_CODES = {"bold": "1", "dim": "2", "red": "1;31", "green": "32", "yellow": "33", "cyan": "36"}
+_PIPED_WIDTH, _MIN_WIDTH, _MAX_WIDTH = 100, 40, 120
+
+
+def inert(text: str) -> str:
+    """Spell out the characters that would move the cursor, change colours or reorder the line."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\t", " "))
+
+
+def clip(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: max(width - 3, 1)] + "..."
+
+
+def clip_start(text: str, width: int) -> str:
+    return text if len(text) <= width else "..." + text[-max(width - 3, 1) :]
+
+
+class Screen:
+    """The width and colours of one output stream."""
+
+    def __init__(self, width: int = _PIPED_WIDTH, *, colour: bool = False) -> None:
+        self.width, self.colour = width, colour
+
+    @classmethod
+    def of(cls, stream: TextIO | None) -> "Screen":
+        try:
+            columns: int | None = os.get_terminal_size(stream.fileno()).columns if stream else None
+        except (OSError, ValueError):
+            columns = None
+        capable = columns is not None and os.environ.get("TERM") != "dumb"
+        colour = not os.environ.get("NO_COLOR") and bool(capable or os.environ.get("FORCE_COLOR"))
+        asked = os.environ.get("COLUMNS", "")
+        width = (int(asked) if asked.isdecimal() else columns) or _PIPED_WIDTH
+        return cls(min(max(width, _MIN_WIDTH), _MAX_WIDTH), colour=colour)
+
+    def paint(self, text: str, style: str | None) -> str:
+        """Style text that is already inert."""
+        return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if self.colour and style and text else text
+
+    def wrap(self, text: str, indent: int = 0, hanging: str = "") -> list[str]:
+        """Break between words only, so that a path or a command can still be copied."""
+        return textwrap.wrap(
+            inert(text),
+            self.width - indent,
+            subsequent_indent=hanging,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+
+
+def write(stream: TextIO | None, lines: Iterable[str]) -> None:
+    """Write in one piece, so that the program's own output does not land in the middle."""
+    if stream is None:
+        return
+    text = "".join(line.rstrip() + "\n" for line in lines)
+    encoding = getattr(stream, "encoding", None) or "utf-8"
+    with contextlib.suppress(OSError, ValueError):
+        stream.write(text.encode(encoding, errors="backslashreplace").decode(encoding))
+        stream.flush()

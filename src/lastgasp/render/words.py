@@ -1,0 +1,131 @@
+"""The phrases that all forms of a report share."""
+
+import os
+
+from lastgasp.knowledge.names import readable_function, short_library
+from lastgasp.knowledge.paths import in_site_folder
+from lastgasp.knowledge.phrases import count, versioned
+from lastgasp.record.crash import Crash
+from lastgasp.record.threads import Frame, Thread, Variable
+
+CAUSES = {
+    "null-dereference": "Null pointer",
+    "use-after-free": "Use after free",
+    "out-of-bounds": "Access out of bounds",
+    "bad-pointer": "Bad pointer",
+    "heap-corruption": "Heap corruption",
+    "refcount": "Reference counting bug",
+    "stack-overflow": "Stack overflow",
+    "uncaught-cxx-exception": "Uncaught C++ exception",
+    "assertion": "Failed internal check",
+    "abi-mismatch": "Incompatible binaries",
+    "library-clash": "Clash between libraries",
+    "fork-unsafety": "Unsafe use after fork",
+    "data-race": "Race between threads",
+    "missing-gil": "Python used without the GIL",
+    "finalization-order": "Wrong order of clean-up",
+    "mapped-file": "Mapped file cut short",
+    "illegal-instruction": "Illegal instruction",
+    "arithmetic": "Arithmetic fault",
+    "out-of-memory": "Out of memory",
+    "hang": "Hang",
+    "unknown": "Crash",
+}
+_PHASES = {"import": "during import", "gc": "during garbage collection", "shutdown": "at exit"}
+
+
+def headline(crash: Crash) -> str:
+    """Such as `Null pointer in pillow 10.4.0 (SIGSEGV at exit)`."""
+    diagnosis = crash.diagnosis
+    killed = crash.signal == "SIGKILL" and diagnosis.cause == "unknown"
+    title = "Killed" if killed else CAUSES[diagnosis.cause]
+    if diagnosis.culprits:
+        joint = "from" if diagnosis.cause in ("abi-mismatch", "library-clash") else "in"
+        title += f" {joint} {versioned(crash, diagnosis.culprits[0])}"
+    waited = f"still running after {crash.timeout:g} s" if crash.timeout else None
+    details = " ".join(filter(None, [crash.signal or waited, _PHASES.get(crash.phase or "")]))
+    return f"{title} ({details})" if details else title
+
+
+def short_path(file: str) -> str:
+    """A package's file from the package on; any other by its name."""
+    inside = in_site_folder(file)
+    if inside is None:
+        return file if file.startswith("<") else os.path.basename(file.replace("\\", "/"))
+    top, *rest = inside.split("/")
+    return inside if len(rest) < 3 else f"{top}/.../{rest[-1]}"
+
+
+def place(frame: Frame) -> str:
+    """What is running: `train.py:7 in fit`, or a native function."""
+    if frame.kind == "python":
+        where = short_path(frame.file or "?") + (f":{frame.line}" if frame.line else "")
+        return f"{where} in {frame.qualified_name or frame.function or '?'}"
+    if frame.function:
+        return readable_function(frame.function)
+    if frame.library and frame.offset is not None:
+        return f"{short_library(frame.library)}+{frame.offset:#x}"
+    if frame.library or frame.address is None:
+        return "unnamed function"
+    return f"address {frame.address:#x}"
+
+
+def remark(frame: Frame) -> str:
+    """What goes beside the place: the line of source, or the library and its package."""
+    if frame.kind == "python":
+        return frame.source or ""
+    if frame.library is None:
+        return frame.package or ("in no library" if frame.address is not None else "")
+    where = short_library(frame.library) if frame.function or frame.offset is None else "unnamed"
+    if frame.file and frame.line:
+        where = f"{os.path.basename(frame.file)}:{frame.line}"
+    owned = f"{frame.package}, {where}" if frame.package else where
+    return owned + (", from a stack search" if frame.trust == "scanned" else "")
+
+
+def value(variable: Variable) -> str:
+    if variable.masked:
+        return "<masked>"
+    if variable.shape is not None:
+        kind = (variable.type or "array").rpartition(".")[2]
+        dtype = f" {variable.dtype}" if variable.dtype else ""
+        return f"<{kind}{dtype} shape={tuple(variable.shape)}>"
+    return variable.value or f"<{variable.type or 'unreadable'}>"
+
+
+def thread_title(thread: Thread) -> str:
+    name = "main thread" if thread.main else "thread"
+    if not thread.main:
+        name += f" {thread.id}" if thread.id is not None else ""
+        name += f" '{thread.name}'" if thread.name else ""
+    marks = ["daemon"] * bool(thread.daemon) + ["holds the GIL"] * bool(thread.holds_gil)
+    return name + (f" ({', '.join(marks)})" if marks else "")
+
+
+def process_title(crash: Crash) -> str:
+    process = crash.process
+    roles = [
+        f"rank {process.rank}" if process.rank is not None else None,
+        process.worker,
+        "made by fork" if process.forked else None,
+        "a child process"
+        if process.first is False and not process.worker and not process.forked
+        else None,
+        f"pid {process.pid}" if process.pid else None,
+    ]
+    return ", ".join(filter(None, roles))
+
+
+def context(crash: Crash) -> str:
+    """The process, the interpreter and the thread, in one line."""
+    state, thread = crash.interpreter, crash.crashed_thread
+    program = os.path.basename(crash.process.executable or "")
+    if state and state.version:
+        program = f"Python {state.version}" + " (free-threaded)" * bool(state.free_threaded)
+    parts = [program, process_title(crash)]
+    if thread and thread.id is not None:
+        others = len(crash.threads) - 1
+        parts.append(thread_title(thread) + (f" and {count(others, 'other')}" if others else ""))
+    if crash.process.exit_status is not None:
+        parts.append(f"a signal handler made it exit with status {crash.process.exit_status}")
+    return "; ".join(filter(None, parts))

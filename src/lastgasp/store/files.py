@@ -1,0 +1,119 @@
+"""Saves, finds and opens crashes. A file is named `TIME-ID.json`, so names sort by age."""
+
+import os
+import re
+import time
+from pathlib import Path
+
+from lastgasp.errors import LastgaspError
+from lastgasp.record.codec import MalformedRecord, decode, encode
+from lastgasp.record.crash import SCHEMA, Crash, Result, timestamp
+from lastgasp.store.atomic import write_atomically
+
+MAX_FILE = 256 << 20
+LATEST = "last"
+
+
+def folder() -> Path:
+    if chosen := os.environ.get("LASTGASP_DIR"):
+        return Path(chosen)
+    state = os.environ.get("XDG_STATE_HOME", "")
+    home = Path(state if os.path.isabs(state) else os.path.expanduser("~/.local/state"))
+    return home / "lastgasp"
+
+
+def save(crash: Crash) -> Path:
+    """Write the crash, over its earlier version if it has one."""
+    when = re.sub(r"\D", "", crash.time or timestamp(time.time()))
+    name = re.sub(r"[^0-9A-Za-z]", "_", crash.id)[:64]
+    path = folder() / f"{when[:20]}-{name}.json"
+    if crash.time is None:
+        path = next((folder() / old for old in names() if id_in(old) == name), path)
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_atomically(path, encode(Result(crashes=[crash])))
+    except OSError as error:
+        raise LastgaspError(
+            f"The crash could not be saved in {path.parent}: {error.strerror}.",
+            "Set LASTGASP_DIR to a folder that you can write to.",
+        ) from None
+    return path
+
+
+def names() -> list[str]:
+    """The files of all saved crashes, oldest first."""
+    try:
+        entries = os.listdir(folder())
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise LastgaspError(
+            f"The saved crashes in {folder()} cannot be listed: {error.strerror}.",
+            "Check LASTGASP_DIR.",
+        ) from None
+    return sorted(name for name in entries if name.endswith(".json") and name[:1].isdigit())
+
+
+def id_in(name: str) -> str:
+    return name.partition("-")[2].removesuffix(".json")
+
+
+def find(wanted: str) -> Crash:
+    """The crash that an id, the start of an id, `last` or the path of a file stands for."""
+    saved = names()
+    matches = saved[-1:] if wanted == LATEST else [n for n in saved if id_in(n).startswith(wanted)]
+    if wanted and len(matches) == 1:
+        return load(folder() / matches[0])[0]
+    if not matches and os.path.exists(wanted):
+        return load(Path(wanted))[0]
+    if matches:
+        some = ", ".join(map(id_in, matches[-4:]))
+        raise LastgaspError(
+            f"{len(matches)} saved crashes have an id that starts with {wanted!r}.",
+            f"Give more of the id, such as {some}.",
+        )
+    raise LastgaspError(
+        f"There is no saved crash {wanted!r} in {folder()}.",
+        f"Give the id from the end of a report, or `{LATEST}` for the newest."
+        if saved
+        else "Capture one with: lastgasp run -- python your_script.py",
+    )
+
+
+def load(path: Path) -> list[Crash]:
+    """The crashes in a saved file or in the output of `--json`; at least one."""
+    try:
+        with path.open("rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            data = file.read(size or MAX_FILE) if size <= MAX_FILE else None
+    except OSError as error:
+        raise LastgaspError(
+            f"{path} cannot be read: {error.strerror}.", "Check the path."
+        ) from None
+    if data is None:
+        raise LastgaspError(
+            f"{path} is larger than a saved crash can be ({MAX_FILE >> 20} MiB).", "Check the path."
+        )
+    return parse(data, str(path))
+
+
+def parse(data: bytes, name: str) -> list[Crash]:
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        data = data.decode("utf-16", errors="replace").encode()
+    data = data.removeprefix(b"\xef\xbb\xbf")
+    version = re.search(rb'"schema":\s*(\d{1,9})', data[:200])
+    if version and int(version[1]) > SCHEMA:
+        raise LastgaspError(
+            f"{name} is in format {int(version[1])}, and this lastgasp reads up to {SCHEMA}.",
+            "Upgrade lastgasp.",
+        )
+    try:
+        crashes = decode(data, Result).crashes
+    except MalformedRecord as error:
+        raise LastgaspError(
+            f"{name} is damaged, or is not a saved crash: {error}.",
+            "Copy it again from where it was written, or delete it.",
+        ) from None
+    if not crashes:
+        raise LastgaspError(f"{name} holds no crash.", "Give the result of a run that crashed.")
+    return crashes
