@@ -4,7 +4,7 @@ Under Yama only the tracer may inspect the target, so the analysis opens nothing
 """
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 
 @dataclass
@@ -66,3 +66,15 @@ class Capture:
     oom_killed: bool | None = None
     memory_limit: int | None = None
     resident_bytes: int | None = None
+
+
+def from_facts(facts: dict[str, Any], memory: int | None = None) -> Capture:
+    """A capture from the plain values that the supervisor keeps, to spare it this module."""
+    fatal = facts.get("fatal")
+    parts = {
+        "memory": memory,
+        "threads": [ThreadCopy(*thread) for thread in facts.get("threads", ())],
+        "handled": [SignalCopy(*signal) for signal in facts.get("handled", ())],
+        "fatal": SignalCopy(*fatal) if fatal else None,
+    }
+    return Capture(**facts | parts)

@@ -18,6 +18,11 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def _dispatch(arguments: list[str]) -> int:
+    if arguments[:1] == ["run"]:  # it starts before every program, so it skips argparse if it can
+        from lastgasp.cli.run import execute_usual_form
+
+        if (status := execute_usual_form(arguments[1:])) is not None:
+            return status
     from lastgasp.cli.parser import execute
 
     return execute(arguments)

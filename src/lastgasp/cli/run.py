@@ -1,0 +1,117 @@
+"""Run a program unchanged, and explain every crash in its tree of processes.
+
+Reports go to stderr. lastgasp ends as the program did, or with status 124 after --timeout.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from lastgasp.errors import LastgaspError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import argparse
+
+    from lastgasp.cli.reporter import Reporter
+    from lastgasp.record.crash import Result
+
+TIMED_OUT = 124
+STATUS_UNKNOWN = 125
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [-h] [--json FILE] [--timeout SECONDS] [--no-ptrace] -- COMMAND..."
+    parser.add_argument(
+        "--timeout",
+        type=float,
+        metavar="SECONDS",
+        help="report a hang after this long, and end the program",
+    )
+    parser.add_argument(
+        "--no-ptrace",
+        action="store_true",
+        help="use faulthandler instead of tracing: Python stacks only, but debuggers can attach",
+    )
+    parser.add_argument("command", nargs="...", metavar="COMMAND", help="the program and arguments")
+
+
+def execute(options: argparse.Namespace) -> int:
+    command = options.command[1:] if options.command[:1] == ["--"] else options.command
+    return run(command, options.json, options.timeout, not options.no_ptrace)
+
+
+def execute_usual_form(arguments: list[str]) -> int | None:
+    """Run without importing argparse. Returns None, having done nothing, for any other form."""
+    json, timeout, use_ptrace = None, None, True
+    while arguments and arguments[0].startswith("-") and arguments[0] != "--":
+        match arguments:
+            case ["--no-ptrace", *arguments]:
+                use_ptrace = False
+            case ["--json", path, *rest] if not path.startswith("-"):
+                json, arguments = path, rest
+            case ["--timeout", seconds, *rest] if seconds.replace(".", "", 1).isdecimal():
+                timeout, arguments = float(seconds), rest
+            case _:
+                return None
+    return run(arguments[arguments[:1] == ["--"] :], json, timeout, use_ptrace)
+
+
+def run(command: list[str], json: str | None, timeout: float | None, use_ptrace: bool) -> int:
+    if sys.stderr is None:  # it was closed
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+    if json is not None:
+        from lastgasp.cli.output import check_json_path
+
+        check_json_path(json)
+    if sys.platform != "linux":
+        return _run_portably(command, json, timeout)
+    from lastgasp.runner.front import Front, die_by
+
+    front = Front(command, timeout=timeout, use_ptrace=use_ptrace, output=json)
+    reporter = None
+    for event in front:
+        reporter = reporter or _reporter()
+        reporter.handle(event)
+    if json is not None:
+        _write_result(json, front.wait())
+    if not front.timed_out and (front.returncode or 0) < 0:
+        die_by(-(front.returncode or 0))
+    return _status(front.returncode, front.timed_out)
+
+
+def _run_portably(command: list[str], json: str | None, timeout: float | None) -> int:
+    from lastgasp.runner import portable
+
+    result = portable.run_in_foreground(command, timeout)
+    reporter = _reporter()
+    for crash in result.crashes:
+        reporter.report(crash)
+    if json is not None:
+        _write_result(json, result)
+    return _status(result.returncode, result.timed_out)
+
+
+def _reporter() -> Reporter:
+    from lastgasp.cli.reporter import Reporter
+
+    return Reporter()
+
+
+def _write_result(path: str, result: Result) -> None:
+    """A failure is told, but leaves the program's exit status alone."""
+    from lastgasp.cli.output import write_json
+
+    try:
+        write_json(path, result)
+    except LastgaspError as error:
+        _reporter().note(str(error))
+
+
+def _status(returncode: int | None, timed_out: bool) -> int:
+    if timed_out:
+        return TIMED_OUT
+    if returncode is None:
+        return STATUS_UNKNOWN
+    return returncode if returncode >= 0 else 128 - returncode

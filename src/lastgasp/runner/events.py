@@ -1,0 +1,28 @@
+"""What happens while a program runs."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from lastgasp.record.crash import Crash
+
+
+class Event:
+    """Clients skip the kinds that they do not know."""
+
+
+class CrashBegan(Event):
+    """A process is being analysed. There is time to import what its report will need."""
+
+
+class Crashed(Event):
+    def __init__(self, crash: Crash) -> None:
+        self.crash = crash
+        """With its signature and diagnosis."""
+
+
+class Note(Event):
+    """Something went wrong with the watching, and the user should know."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text

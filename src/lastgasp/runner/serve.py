@@ -1,0 +1,48 @@
+"""The supervisor's process: joins `capture` to the analysis, which it may not import itself."""
+
+from __future__ import annotations
+
+import os
+
+from lastgasp.capture import linux
+from lastgasp.capture.channel import Channel
+from lastgasp.capture.request import Request
+from lastgasp.capture.supervisor import supervise
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from lastgasp.capture.process import Facts
+
+
+def analyse(facts: Facts, memory: int | None) -> Iterator[bytes]:
+    """Runs in the helper."""
+    import gc
+
+    gc.disable()  # the helper is short-lived, and collections would only slow its imports
+    from lastgasp.analysis import live
+    from lastgasp.capture.copies import from_facts
+    from lastgasp.record.codec import encode
+
+    return map(encode, live.analyse(from_facts(facts, memory)))
+
+
+def serve(client: Channel, request: Request, mask: set[int]) -> None:
+    """Be the supervisor, and never return."""
+    try:
+        supervise(client, request, analyse, mask)
+    except Exception as error:
+        client.send("broken", f"{type(error).__name__}: {error}", wait=True)
+    finally:
+        os._exit(0)
+
+
+def main(descriptor: int) -> None:
+    """The entry point of a supervisor in a fresh interpreter."""
+    mask = linux.block_signals()
+    linux.reserve_standard_descriptors()
+    os.set_inheritable(descriptor, False)
+    client = Channel(descriptor)
+    if message := client.receive_one():
+        serve(client, Request(**message[0]), mask)
