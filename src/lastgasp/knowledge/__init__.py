@@ -1,39 +1,37 @@
 """What lastgasp knows about functions and libraries by name, kept in the text files here.
 
-A file lists one name to a line. `name*` matches the start of a name and `*name*` any part.
+A file lists one name to a line, in which `*` stands for any characters.
 """
 
 import os
-from functools import cache
+import re
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 
 class _Names(NamedTuple):
+    """Most entries need no regular expression, which would be slow to compile."""
+
     exact: frozenset[str]
     starts: tuple[str, ...]
-    parts: tuple[str, ...]
+    pattern: re.Pattern[str] | None
 
 
+@lru_cache(16384)
 def is_listed(topic: str, name: str | None) -> bool:
     if not name:
         return False
-    names = _load(topic)
-    return (
-        name in names.exact
-        or name.startswith(names.starts)
-        or any(part in name for part in names.parts)
-    )
+    exact, starts, pattern = _load(topic)
+    return name in exact or name.startswith(starts) or bool(pattern and pattern.fullmatch(name))
 
 
 @cache
 def _load(topic: str) -> _Names:
     with open(os.path.join(os.path.dirname(__file__), f"{topic}.txt"), encoding="utf-8") as file:
         lines = [line for line in map(str.strip, file) if line and not line.startswith("#")]
-    for line in lines:
-        if "*" in line.strip("*") or (line.startswith("*") and not line.endswith("*")):
-            raise ValueError(f"{topic}.txt: {line!r} is not `name`, `name*` or `*name*`")
+    patterns = [".*".join(map(re.escape, line.split("*"))) for line in lines if "*" in line[:-1]]
     return _Names(
         exact=frozenset(line for line in lines if "*" not in line),
-        starts=tuple(line[:-1] for line in lines if line[-1] == "*" != line[0]),
-        parts=tuple(line[1:-1] for line in lines if line[0] == "*"),
+        starts=tuple(line[:-1] for line in lines if line.find("*") == len(line) - 1),
+        pattern=re.compile("|".join(patterns)) if patterns else None,
     )

@@ -1,6 +1,36 @@
-"""What the processor and the kernel said."""
+"""What the processor and the kernel said, and what the program said last."""
+
+from typing import Literal
 
 from lastgasp.record.base import Record
+
+PointerKind = Literal[
+    "null",
+    "text",
+    "truncated",
+    "poison",
+    "stack-guard",
+    "wild-index",
+    "past-mapping",
+    "past-file-end",
+    "unbacked",
+    "protected",
+    "misaligned",
+    "unmapped",
+    "garbage",
+]
+
+
+class Region(Record):
+    """A range of the process's memory."""
+
+    start: int
+    end: int
+    permissions: str | None = None
+    path: str | None = None
+    file_offset: int | None = None
+    """Where in the file the faulting address lies."""
+    file_size: int | None = None
 
 
 class Fault(Record):
@@ -9,14 +39,51 @@ class Fault(Record):
     code: str | None = None
     """The kernel's reason, such as `SEGV_MAPERR`."""
     address: int | None = None
-    """The address that could not be used."""
+    """The address that could not be used. Where the kernel gives none, the instruction's."""
     sender: int | None = None
     """The process that sent the signal, if the processor did not raise it."""
     handled: bool = False
     """A signal handler of the program ran before the process ended."""
     system_call: int | None = None
     """The number of the call that a seccomp filter refused."""
+    instruction: str | None = None
+    access: Literal["read", "write", "execute", "return"] | None = None
+    pointer: int | None = None
+    """The value that the instruction added an offset or an index to."""
+    index: int | None = None
+    kind: PointerKind | None = None
+    """What sort of address it is."""
+    detail: str | None = None
+    """For `text` the characters, for `poison` who writes it, for `truncated` the whole address."""
+    region: Region | None = None
+    """The mapping that holds the address; or the one it ran out of; or the thread's stack."""
+    array: str | None = None
+    """The variable whose numpy array has its data at the address."""
+    divisor: int | None = None
+    missing_feature: str | None = None
+    """The extension that the instruction needs and the processor lacks, such as `avx512f`."""
     registers: dict[str, int] = {}
+
+
+class Failure(Record):
+    """Why the program ended itself, as read from its memory or its output."""
+
+    kind: Literal[
+        "allocator",
+        "fortify",
+        "assertion",
+        "python",
+        "cxx-exception",
+        "cxx-terminate",
+        "rust-panic",
+        "qt-fatal",
+        "library",
+    ]
+    message: str | None = None
+    type: str | None = None
+    """The class of a C++ exception."""
+    location: str | None = None
+    """The place in the library's source, as `file:line`."""
 
 
 class MemoryPressure(Record):

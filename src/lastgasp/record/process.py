@@ -19,6 +19,8 @@ class Process(Record):
     """It is a copy of its parent, made by fork with no exec after it."""
     threads_at_fork: int | None = None
     """How many threads the parent had when it made this copy."""
+    threaded_libraries: list[str] = []
+    """For a forked process, the libraries seen on the stacks of threads that it does not have."""
     rank: int | None = None
     worker: str | None = None
     """The kind of worker, such as `multiprocessing.Pool worker` or `pytest-xdist worker gw1`."""
@@ -43,6 +45,8 @@ class Interpreter(Record):
     """The interpreter has begun its teardown, which follows the atexit handlers."""
     finalized: bool | None = None
     """The teardown is over and no interpreter is left."""
+    size_warnings: list[str] = []
+    """Cython's warnings that a type has another size than an extension was compiled for."""
 
 
 class Package(Record):

@@ -17,7 +17,7 @@ from lastgasp.binaries.elf import (
     SYMBOL,
     Section,
 )
-from lastgasp.snapshot.memory import Unreadable
+from lastgasp.snapshot.memory import MAX_READ, Unreadable
 from lastgasp.snapshot.modules import DT_STRSZ, DT_STRTAB, DT_SYMTAB, Module
 
 _SHF_ALLOC = 2
@@ -25,12 +25,14 @@ _PC_RELATIVE_32 = 0x1B
 _SECTION_NAMES = (b"", b".shstrtab", b".eh_frame", b".dynstr", b".dynsym")
 
 
-def rebuild(module: Module) -> bytes | None:
+def rebuild(module: Module, *, symbols: bool = True) -> bytes | None:
     """An ELF file with the module's unwinding tables and exported symbols."""
     try:
         header = list(HEADER.unpack(module.memory.read(module.start, HEADER.size)))
         headers = module.memory.read(module.start + header[5], header[9] * header[10])
-        tables = [_unwinding_table(module), _string_table(module), _symbol_table(module)]
+        tables = [_unwinding_table(module), (module.bias, b""), (module.bias, b"")]
+        if symbols:
+            tables[1:] = _string_table(module), _symbol_table(module)
     except Unreadable:
         return None
     names = b"\0".join(_SECTION_NAMES) + b"\0"
@@ -64,7 +66,7 @@ def _unwinding_table(module: Module) -> tuple[int, bytes]:
     start = at + 4 + distance
     ends = (module.bias + s.address + s.file_size for s in module.segments if s.type == PT_LOAD)
     end = min((end for end in ends if end > start), default=start)
-    return start, module.memory.read(start, end - start)
+    return start, module.memory.read_some(start, min(end - start, MAX_READ))
 
 
 def _string_table(module: Module) -> tuple[int, bytes]:

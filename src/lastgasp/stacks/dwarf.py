@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import drgn
 
+from lastgasp.binaries.elf import SHT_PROGBITS
 from lastgasp.processor import cpu
+from lastgasp.snapshot.images import rebuild
 from lastgasp.snapshot.modules import Module
 from lastgasp.stacks.code import Code
 
@@ -98,13 +100,14 @@ class Dwarf:
             self._with_sources.add(module)
         else:
             extra.debug_file_status = drgn.ModuleFileStatus.DONT_WANT
+        table = binary.elf.named_sections.get(".eh_frame")
+        if binary.path is None:
+            _try_image(extra, bytes(binary.elf.data))
+        elif table and table.type != SHT_PROGBITS:
+            # lld and gold give the table a type of its own, under which drgn does not find it.
+            _try_image(extra, rebuild(module, symbols=False) or b"")
         if binary.path:
             extra.try_file(binary.path, force=True)
-        else:
-            descriptor = os.memfd_create("image")
-            with open(descriptor, "wb", closefd=False) as image:
-                image.write(binary.elf.data)
-            extra.try_file(module.name, fd=descriptor, force=True)
         return True
 
     def _read(self, address: int, size: int, offset: int, physical: bool) -> bytes:
@@ -112,3 +115,10 @@ class Dwarf:
         if len(data) != size:
             raise drgn.FaultError("not in the snapshot", address)
         return data
+
+
+def _try_image(module: drgn.Module, image: bytes) -> None:
+    descriptor = os.memfd_create("image")
+    with open(descriptor, "wb", closefd=False) as file:
+        file.write(image)
+    module.try_file(module.name, fd=descriptor, force=True)

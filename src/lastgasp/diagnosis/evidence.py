@@ -1,0 +1,153 @@
+"""A crash's record, with the questions that many rules ask of it."""
+
+from functools import cached_property
+from itertools import takewhile
+
+from lastgasp.knowledge.frames import (
+    CPYTHON,
+    below_death,
+    below_handler,
+    function_is,
+    is_import_machinery,
+    is_interpreter,
+    is_runtime,
+    library_is,
+)
+from lastgasp.knowledge.names import bare_function, readable_function, short_library
+from lastgasp.knowledge.phrases import USER, versioned
+from lastgasp.record.crash import Crash
+from lastgasp.record.process import Interpreter
+from lastgasp.record.threads import Frame, Thread
+
+
+class Evidence:
+    def __init__(self, crash: Crash) -> None:
+        self.crash = crash
+        self.signal = crash.signal
+        self.fault = crash.fault
+        self.failure = crash.failure
+        self.interpreter = crash.interpreter or Interpreter()
+        self.thread = crash.crashed_thread or Thread()
+        self.frames = below_handler(self.thread.frames)
+        """The crashed thread's, innermost first, without any signal handler."""
+
+    @cached_property
+    def working_frames(self) -> list[Frame]:
+        """The frames without the machinery that ended the process."""
+        return below_death(self.frames)
+
+    @cached_property
+    def native_top(self) -> list[Frame]:
+        """The native frames that the innermost Python frame called, or all if there is none."""
+        return list(takewhile(lambda frame: frame.kind == "native", self.frames))
+
+    @cached_property
+    def python_frames(self) -> list[Frame]:
+        return [f for f in self.frames if f.kind == "python" and not is_import_machinery(f)]
+
+    @property
+    def is_memory_fault(self) -> bool:
+        """The processor refused an access; nobody sent the signal."""
+        return self.signal in ("SIGSEGV", "SIGBUS") and self.fault.sender is None
+
+    @cached_property
+    def acting_frame(self) -> Frame | None:
+        """The innermost native frame that did something of its own.
+
+        The C library, CPython and bindings only do as their callers say.
+        """
+        for frame in takewhile(lambda frame: frame.kind == "native", self.working_frames):
+            passive = is_runtime(frame) or is_interpreter(frame) or library_is("bindings", frame)
+            if not passive and not frame.inlined and (frame.library or frame.package):
+                return frame
+        return None
+
+    @cached_property
+    def is_foreign_call(self) -> bool:
+        """Python called the native code through ctypes or cffi, which check nothing."""
+        return any(library_is("bindings", frame) for frame in self.native_top) or (
+            not self.native_top and "ctypes/__init__" in self._innermost_file
+        )
+
+    @cached_property
+    def python_caller(self) -> str | None:
+        """The owner of the innermost Python frame outside the standard library."""
+        owners = (owner_of(frame) for frame in self.python_frames)
+        return next((owner for owner in owners if owner not in (None, CPYTHON)), None)
+
+    @cached_property
+    def called_package(self) -> str | None:
+        """The package that the user's innermost line called."""
+        inner = list(takewhile(lambda frame: not frame.user_code, self.working_frames))
+        if len(inner) == len(self.working_frames):
+            return None
+        packages = (frame.package for frame in reversed(inner))
+        return next((package for package in packages if package not in (None, CPYTHON)), None)
+
+    @cached_property
+    def suspects(self) -> list[str]:
+        """Who is to blame, going by the stack alone; most likely first."""
+        acting = owner_of(self.acting_frame) if self.acting_frame else None
+        owners = [owner_of(frame) for frame in self.working_frames if not is_interpreter(frame)]
+        packages = [owner for owner in owners if owner not in (None, CPYTHON, USER)]
+        if self.is_foreign_call:
+            ranked = [acting, self.python_caller] if acting != CPYTHON else [self.python_caller]
+            if self.acting_frame and self.acting_frame is self.working_frames[0] and acting:
+                return _distinct(ranked)
+            return _distinct(ranked[::-1] if acting is None else ranked)
+        if acting:
+            return _distinct([acting, *packages])[:3]
+        native = [f.package for f in self.native_top if f.package not in (None, CPYTHON)]
+        if not native and any(is_interpreter(frame) for frame in self.native_top):
+            return _distinct(
+                [*packages[:1], CPYTHON] if self._kills_itself else [CPYTHON, *packages[:1]]
+            )
+        return _distinct([*native, *packages])[:3]
+
+    @property
+    def suspect(self) -> str | None:
+        return next(iter(self.suspects), None)
+
+    @cached_property
+    def actor(self) -> str:
+        """The code that crashed, as the subject of a sentence."""
+        frame = self.acting_frame
+        if frame is None:
+            return self.name(self.suspect) if self.suspect not in (None, USER) else "native code"
+        if frame.package:
+            return self.name(frame.package)
+        return short_library(frame.library or "")
+
+    @cached_property
+    def location(self) -> str:
+        """` in FUNCTION`, if the function that acted has a name."""
+        frame = self.acting_frame or next((f for f in self.native_top if not f.inlined), None)
+        named = frame and frame.function and not function_is("dying", frame)
+        return f" in {readable_function(frame.function or '')}" if frame and named else ""
+
+    def name(self, culprit: str | None) -> str:
+        return versioned(self.crash, culprit) if culprit else "native code"
+
+    def has_function(self, *names: str) -> bool:
+        """Whether one of these native functions is on the crashed thread's stack."""
+        return not self._functions.isdisjoint(names)
+
+    @cached_property
+    def _functions(self) -> set[str]:
+        return {bare_function(f.function) for f in self.frames if f.kind == "native" and f.function}
+
+    @property
+    def _innermost_file(self) -> str:
+        return (self.python_frames[0].file or "") if self.python_frames else ""
+
+    @property
+    def _kills_itself(self) -> bool:
+        return self.fault.sender is not None
+
+
+def owner_of(frame: Frame) -> str | None:
+    return frame.package or (USER if frame.user_code else None)
+
+
+def _distinct(names: list[str | None]) -> list[str]:
+    return list(dict.fromkeys(name for name in names if name))

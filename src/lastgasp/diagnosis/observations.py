@@ -1,0 +1,22 @@
+"""Facts that are worth a line under any diagnosis."""
+
+from lastgasp.diagnosis.evidence import Evidence
+from lastgasp.knowledge.phrases import count
+from lastgasp.record.diagnosis import Diagnosis
+
+
+def observations(evidence: Evidence, diagnosis: Diagnosis) -> list[str]:
+    found = []
+    said = " ".join([diagnosis.summary, *diagnosis.evidence])
+    failure, process = evidence.failure, evidence.crash.process
+    if failure and failure.message and failure.message not in said:
+        found.append(f'The program\'s last message was "{failure.message}".')
+    if (raised := evidence.thread.exception) and raised not in said:
+        found.append(f"A Python exception had been raised and not yet handled: {raised}")
+    threads = process.threads_at_fork or 0
+    if process.forked and threads > 1 and diagnosis.cause in ("unknown", "hang", "bad-pointer"):
+        found.append(
+            f"This process was forked from one with {count(threads, 'thread')}, which can leave "
+            "libraries in a broken state."
+        )
+    return found
