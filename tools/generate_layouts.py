@@ -45,6 +45,8 @@ MEMBERS = {
         "runtime_current": "gilstate.tstate_current",
         "runtime_gil": "ceval.gil",
         "runtime_collecting": "gc.collecting",
+        "runtime_landmark": "gc.generation0",
+        "runtime_landmark_target": "gc.generations",
     },
     "PyInterpreterState": {
         "interpreter_next": "next",
@@ -78,7 +80,6 @@ MEMBERS = {
         "frame_code": "f_executable f_code",
         "frame_instruction": "instr_ptr prev_instr f_lasti",
         "frame_owner": "owner",
-        "frame_globals": "f_globals",
         "frame_namespace": "f_locals",
         "frame_slots": "localsplus f_localsplus",
         "frame_bytecode_index": "tlbc_index",
@@ -141,6 +142,12 @@ MEMBERS = {
     },
     "PyDictValues": {"values_items": "values", "values_valid": "valid"},
     "PyFunctionObject": {"function_name": "func_qualname func_name"},
+    "PyMemoryViewObject": {
+        "view_flags": "flags",
+        "view_format": "view.format",
+        "view_rank": "view.ndim",
+        "view_shape": "view.shape",
+    },
     "PyBaseExceptionObject": {"exception_arguments": "args"},
 }
 
@@ -252,10 +259,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("python", nargs="+", help="an interpreter whose headers are installed")
     parser.add_argument("--output", type=Path, default=LAYOUTS, help="the folder for the tables")
+    parser.add_argument("--variant", help="names a second table, where a series has two layouts")
     options = parser.parse_args()
     for python in options.python:
         name, include = subprocess.check_output([python, "-c", ASK], text=True).splitlines()
-        table = options.output / f"{name}.json"
+        table = options.output / ("-".join(filter(None, [name, options.variant])) + ".json")
         table.write_text(json.dumps(measure(Path(include)), indent=1) + "\n")
         print(table)
 

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from lastgasp.binaries.elf import PT_LOAD
 from lastgasp.cpython import x86_64
-from lastgasp.snapshot.modules import PT_LOAD, Module
+from lastgasp.snapshot.modules import Module
 from lastgasp.snapshot.snapshot import Snapshot
 
 _COOKIE = b"xdebugpy"
@@ -26,8 +27,7 @@ class Binary:
         major, minor = (self.version_text or "0.0").split(".")[:2]
         self.version = (int(major), int(minor))
         header = self._memory.read_some(self.runtime or 0, 24)
-        self.publishes_offsets = header.startswith(_COOKIE)
-        self.free_threaded = self.publishes_offsets and any(header[16:])
+        self.free_threaded = header.startswith(_COOKIE) and any(header[16:])
 
     def variable(self, name: str) -> int | None:
         """An exported variable. An executable that uses one of a library's holds the live copy."""

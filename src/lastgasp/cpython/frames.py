@@ -30,10 +30,10 @@ class PythonFrame(msgspec.Struct):
     qualified_name: str | None
     file: str | None
     line: int | None
+    anchor: int | None = None
+    """From 3.10: an address on the C stack, inside the native call that runs this frame."""
     is_entry: bool = True
     """It is the outermost of the frames that one native call of the eval loop runs."""
-    anchor: int | None = None
-    """From 3.10: an address on the C stack, inside that native call."""
     omitted: int | None = 0
     """How many frames are left out between this one and the next. None: the chain ends early."""
 
@@ -171,7 +171,8 @@ def _shorten(
         address, code, offset = links[shown[place]]
         assert code
         anchor = anchors[shown[place]]
-        frame = PythonFrame(address, code, *code.names, code.line_at(offset), anchor=anchor)
+        name, qualified_name, file = code.names
+        frame = PythonFrame(address, code, name, qualified_name, file, code.line_at(offset), anchor)
         if place + 1 < len(shown) and shares_calls:
             frame.is_entry = anchors[shown[place + 1]] != anchor
         frames.append(frame)

@@ -14,7 +14,7 @@ HEAP_TYPE = 1 << 9
 _TYPE_SUBCLASS = 1 << 31
 _MAX_ANCESTORS = 64
 _MAX_LENGTH = 1 << 40
-_DIGIT_BITS = 30
+_DIGIT_BITS, _MAX_DIGITS = 30, 8
 _ENCODINGS = {1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
 _PYTHON2_KINDS = {"str": "bytes", "unicode": "str", "long": "int", "int": "small int"}
 
@@ -133,7 +133,7 @@ class Heap:
             start = self.memory.pointer(address + self.layout.list_items)
         return self.array(start, min(self.length(address), limit))
 
-    def integer(self, address: int, max_digits: int = 8) -> int | None:
+    def integer(self, address: int) -> int | None:
         """None if it is too large to be worth reading."""
         size = self.memory.signed(address + self.layout.object_length, 8)
         if self.type_of(address).kind == "small int":
@@ -142,7 +142,7 @@ class Heap:
             size = (size >> 3) * (1 - (size & 3))
         if abs(size) > _MAX_LENGTH:
             raise Corrupt
-        if abs(size) > max_digits:
+        if abs(size) > _MAX_DIGITS:
             return None
         data = self.block(address + self.layout.int_digits, 4 * abs(size))
         digits: tuple[int, ...] = struct.unpack(f"<{abs(size)}I", data)

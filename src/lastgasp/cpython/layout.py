@@ -9,6 +9,7 @@ from lastgasp.snapshot.memory import Memory
 ABSENT = -1
 """This version has no such field."""
 
+_TABLES = os.path.join(os.path.dirname(__file__), "layouts")
 _LARGEST_OFFSET = 1 << 20
 _FIXED_BY_THE_ABI = ("object_type", "type_name", "tuple_items")
 
@@ -21,6 +22,8 @@ class Layout(msgspec.Struct, forbid_unknown_fields=True):
     runtime_current: int = ABSENT
     runtime_gil: int = ABSENT
     runtime_collecting: int = ABSENT
+    runtime_landmark: int = ABSENT
+    runtime_landmark_target: int = ABSENT
     interpreter_next: int = ABSENT
     interpreter_threads: int = ABSENT
     interpreter_modules: int = ABSENT
@@ -44,7 +47,6 @@ class Layout(msgspec.Struct, forbid_unknown_fields=True):
     frame_code: int = ABSENT
     frame_instruction: int = ABSENT
     frame_owner: int = ABSENT
-    frame_globals: int = ABSENT
     frame_namespace: int = ABSENT
     frame_slots: int = ABSENT
     frame_bytecode_index: int = ABSENT
@@ -100,6 +102,10 @@ class Layout(msgspec.Struct, forbid_unknown_fields=True):
     values_items: int = ABSENT
     values_valid: int = ABSENT
     function_name: int = ABSENT
+    view_flags: int = ABSENT
+    view_format: int = ABSENT
+    view_rank: int = ABSENT
+    view_shape: int = ABSENT
     exception_arguments: int = ABSENT
     object_size: int = ABSENT
     text_ascii_size: int = ABSENT
@@ -112,21 +118,36 @@ class Layout(msgspec.Struct, forbid_unknown_fields=True):
     """Where in `_Py_DebugOffsets` a process states a field's offset itself."""
 
 
-def load_layout(version: tuple[int, int], free_threaded: bool) -> Layout | None:
-    name = "{}.{}{}.json".format(*version, "t" * free_threaded)
-    try:
-        with open(os.path.join(os.path.dirname(__file__), "layouts", name), "rb") as table:
-            return msgspec.json.decode(table.read(), type=Layout)
-    except FileNotFoundError:
-        return None
+def load_layouts(version: tuple[int, int], free_threaded: bool) -> list[Layout]:
+    """The table of a series, then its variants such as `3.7-early`. Empty if it is unsupported."""
+    series = "{}.{}{}".format(*version, "t" * free_threaded)
+    names = [n for n in os.listdir(_TABLES) if n == f"{series}.json" or n.startswith(f"{series}-")]
+    layouts = []
+    for name in sorted(names, key=len):
+        with open(os.path.join(_TABLES, name), "rb") as table:
+            layouts.append(msgspec.json.decode(table.read(), type=Layout))
+    return layouts
 
 
-def with_published_offsets(layout: Layout, memory: Memory, runtime: int) -> Layout | None:
-    """Prefer what the process says of itself. None if its statement cannot be right."""
+def fit_to_process(layouts: list[Layout], memory: Memory, runtime: int | None) -> Layout:
+    """Choose and correct a table by what `_PyRuntime` shows, since patch releases move fields."""
+    first = layouts[0]
+    if runtime and first.published:
+        return _with_published_offsets(first, memory, runtime)
+    if not runtime or first.runtime_landmark == ABSENT:
+        return first
+    for layout in layouts:
+        target = runtime + layout.runtime_landmark_target
+        if memory.pointer(runtime + layout.runtime_landmark) == target:
+            return layout
+    return msgspec.structs.replace(first, runtime_gil=ABSENT, runtime_collecting=ABSENT)
+
+
+def _with_published_offsets(layout: Layout, memory: Memory, runtime: int) -> Layout:
+    """Prefer what the process says of itself, unless its statement cannot be right."""
     stated = {field: memory.pointer(runtime + at) for field, at in layout.published.items()}
-    if max(stated.values()) > _LARGEST_OFFSET:
-        return None
-    if any(stated[field] != getattr(layout, field) for field in _FIXED_BY_THE_ABI):
-        return None
+    is_shifted = any(stated[field] != getattr(layout, field) for field in _FIXED_BY_THE_ABI)
+    if is_shifted or max(stated.values()) > _LARGEST_OFFSET:
+        return layout
     stated["interpreter_collecting"] = stated.pop("interpreter_gc") + stated.pop("gc_collecting")
     return msgspec.structs.replace(layout, **stated)

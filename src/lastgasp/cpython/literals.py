@@ -7,7 +7,7 @@ from itertools import islice
 
 from lastgasp.cpython import arrays, dicts
 from lastgasp.cpython.damage import DAMAGE
-from lastgasp.cpython.heap import HEAP_TYPE, Heap
+from lastgasp.cpython.heap import HEAP_TYPE, Heap, Type
 from lastgasp.cpython.layout import ABSENT
 from lastgasp.redaction import MASK, is_secret_name, mask_text
 
@@ -26,16 +26,21 @@ _BRACKETS = {"tuple": "()", "list": "[]", "dict": "{}", "set": "{}", "frozenset"
 _ENVIRONMENTS = ("os._Environ",)
 _ENVIRONMENT_KEYS = {"PATH", "HOME", "PWD", "LANG", "SHELL", "HOSTNAME", "USER", "SHLVL"}
 _ENVIRONMENT_SEARCHED = 500
+_ENVIRONMENT_DOUBT = 12
 _NUMPY_SCALARS = {
-    f"numpy.{name}": f"<{letter}"
-    for name, letter in zip(
-        (
-            *("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
-            *("float16", "float32", "float64", "bool", "bool_"),
-        ),
-        "bhiqBHIQefd??",
-        strict=True,
-    )
+    "numpy.int8": "b",
+    "numpy.int16": "h",
+    "numpy.int32": "i",
+    "numpy.int64": "q",
+    "numpy.uint8": "B",
+    "numpy.uint16": "H",
+    "numpy.uint32": "I",
+    "numpy.uint64": "Q",
+    "numpy.float16": "e",
+    "numpy.float32": "f",
+    "numpy.float64": "d",
+    "numpy.bool": "?",
+    "numpy.bool_": "?",
 }
 
 
@@ -176,51 +181,73 @@ class Literals:
             items = (self._entry(*pair, depth + 1) for pair in dicts.entries(heap, address))
         elif kind in ("tuple", "list"):
             length = heap.length(address)
-            items = self._sequence(heap.items(address, MAX_ITEMS), depth + 1)
+            items = self._sequence(address, depth + 1)
         else:
             length = heap.size_at(address + layout.set_used)
             items = (self._item(item, depth + 1) for item in dicts.members(heap, address))
             if not length:
                 return f"{kind}()"
         shown = _fitting(islice(items, min(length, MAX_ITEMS) if depth < MAX_DEPTH else 0))
-        opening, closing = _BRACKETS[kind]
+        opening, closing = _BRACKETS[kind][0], _BRACKETS[kind][1]
         if len(shown) < length:
             return f"{opening}{', '.join([*shown, '...'])}{closing} (length {length:,})"
         comma = "," if kind == "tuple" and length == 1 else ""
         return f"{opening}{', '.join(shown)}{comma}{closing}"
 
-    def _sequence(self, items: tuple[int, ...], depth: int) -> Iterable[str]:
-        """A secret often follows its name, as in a header's pair or a list of options."""
-        for before, item in zip((0, *items), items, strict=False):
-            yield self._item(item, depth, self._names_a_secret(before))
+    def _sequence(self, address: int, depth: int) -> Iterable[str]:
+        """An item may be named by its field, the first of its pair, or the option before it."""
+        items = self._heap.items(address, MAX_ITEMS)
+        if fields := self._fields(address):
+            for field, item in zip(fields, items, strict=False):
+                yield f"{field}={self._item(item, depth, is_secret_name(field))}"
+            return
+        for before, item in zip(["", *map(self._name, items)], items, strict=False):
+            is_named = len(items) == 2 or (before.startswith("-") and "=" not in before)
+            yield self._item(item, depth, is_named and is_secret_name(before))
+
+    def _fields(self, address: int) -> list[str]:
+        """Those of a named tuple."""
+        heap = self._heap
+        kind: Type | None = heap.type_of(address)
+        with suppress(*DAMAGE):
+            while kind and kind.kind == "tuple" and kind.flags & HEAP_TYPE:
+                namespace = heap.memory.pointer(kind.address + heap.layout.type_dict)
+                if fields := dicts.lookup(heap, namespace, "_fields"):
+                    return [self._name(field) for field in heap.items(fields, MAX_ITEMS)]
+                kind = kind.base
+        return []
 
     def _entry(self, key: int, value: int, depth: int) -> str:
-        return f"{self._item(key, depth)}: {self._item(value, depth, self._names_a_secret(key))}"
+        is_secret = is_secret_name(self._name(key))
+        return f"{self._item(key, depth)}: {self._item(value, depth, is_secret)}"
 
-    def _names_a_secret(self, address: int) -> bool:
+    def _name(self, address: int) -> str:
+        """Nothing if it is not a string."""
         try:
-            return is_secret_name(self._heap.text(address, 200))
+            return self._heap.text(address, MAX_TEXT)
         except DAMAGE:
-            return False
+            return ""
 
     def _item(self, address: int, depth: int, has_secret_name: bool = False) -> str:
         heap = self._heap
         try:
             if self.is_secret(address, has_secret_name):
                 return MASK
-            if heap.type_of(address).kind == arrays.NDARRAY:
-                return f"<{arrays.dtype(heap, address)} array {tuple(arrays.shape(heap, address))}>"
+            if array := arrays.shape_and_dtype(heap, address):
+                return f"<{array[1]} array {tuple(array[0])}>"
             return self.literal(address, depth) or f"<{self.type_name(address)}>"
         except DAMAGE:
             return "<damaged>" if address else "<NULL>"
 
     def _is_environment(self, address: int) -> bool:
         """The dict behind `os.environ`, or a copy of it, known by its customary keys."""
-        entries = islice(dicts.entries(self._heap, address), _ENVIRONMENT_SEARCHED)
-        for place, (name, _) in enumerate(dicts.named(self._heap, entries)):
+        unlike = 0
+        for key, _ in islice(dicts.entries(self._heap, address), _ENVIRONMENT_SEARCHED):
+            name = self._name(key)
             if name in _ENVIRONMENT_KEYS:
                 return True
-            if place == MAX_ITEMS * 4 and not name.isupper() and not name.startswith("npm_"):
+            unlike += -1 if name.isupper() else 1
+            if unlike > _ENVIRONMENT_DOUBT:
                 break
         return False
 

@@ -71,9 +71,8 @@ class Objects:
             return None
         variable = Variable(name=name, type=type_name)
         try:
-            if self._heap.type_of(address).kind == arrays.NDARRAY:
-                variable.shape = arrays.shape(self._heap, address)
-                variable.dtype = arrays.dtype(self._heap, address)
+            if array := arrays.shape_and_dtype(self._heap, address):
+                variable.shape, variable.dtype = array
             elif self._literals.is_secret(address, is_secret_name(name)):
                 variable.masked = True
             else:

@@ -7,7 +7,7 @@ from lastgasp.cpython.binary import Binary, find_binaries
 from lastgasp.cpython.damage import DAMAGE, follow
 from lastgasp.cpython.frames import PythonFrame
 from lastgasp.cpython.heap import Heap
-from lastgasp.cpython.layout import Layout, load_layout, with_published_offsets
+from lastgasp.cpython.layout import Layout, fit_to_process, load_layouts
 from lastgasp.cpython.objects import Objects
 from lastgasp.cpython.state import StateReader
 from lastgasp.cpython.threads import PythonThread, ThreadReader
@@ -73,14 +73,13 @@ class Runtime:
 
     def _layout(self, snapshot: Snapshot, binary: Binary) -> Layout | None:
         name = f"CPython {binary.version_text or 'of an unknown version'}"
-        layout = load_layout(self.version, binary.free_threaded)
-        if not layout:
+        layouts = load_layouts(self.version, binary.free_threaded)
+        if not layouts:
             self.notes.append(f"{name} is not supported, so there are no Python frames.")
             return None
         memory = snapshot.memory
         with suppress(*DAMAGE):
-            if binary.runtime and binary.publishes_offsets and layout.published:
-                layout = with_published_offsets(layout, memory, binary.runtime) or layout
+            layout = fit_to_process(layouts, memory, binary.runtime)
             type_type = binary.variable("PyType_Type") or 0
             if memory.c_string(memory.pointer(type_type + layout.type_name)) == "type":
                 return layout

@@ -69,8 +69,10 @@ class StateReader:
             return bool(current), current
         if layout.runtime_gil != ABSENT:
             gil = self._runtime + layout.runtime_gil
-        else:
+        elif layout.interpreter_gil != ABSENT:
             gil = memory.pointer(self._interpreters[-1] + layout.interpreter_gil)
+        else:
+            return None, 0
         if layout.gil_enabled != ABSENT and not memory.unsigned(gil + layout.gil_enabled, 4):
             return None, 0
         if not self._flag(gil + layout.gil_locked):

@@ -5,7 +5,7 @@ from itertools import islice
 
 import msgspec
 
-from lastgasp.cpython import dicts
+from lastgasp.cpython import dicts, x86_64
 from lastgasp.cpython.damage import DAMAGE, follow
 from lastgasp.cpython.frames import FrameReader, PythonFrame
 from lastgasp.cpython.heap import Heap
@@ -79,10 +79,14 @@ class ThreadReader:
 
     def _tid(self, state: int, pthread: int) -> int | None:
         """The thread pointer comes first, because a fork leaves the stored kernel id stale."""
+        if pthread in self._by_pointer:
+            return self._by_pointer[pthread]
         at = self._heap.layout.thread_native_id
-        if pthread in self._by_pointer or at == ABSENT:
-            return self._by_pointer.get(pthread)
-        return self._without_registers.get(self._heap.memory.pointer(state + at))
+        for place in (pthread + x86_64.GLIBC_THREAD_ID, 0 if at == ABSENT else state + at):
+            stored = int.from_bytes(self._heap.memory.read_some(place, 4), "little")
+            if stored in self._without_registers:
+                return self._without_registers[stored]
+        return None
 
     def _exception(self, state: int) -> str | None:
         memory, layout = self._heap.memory, self._heap.layout

@@ -18,7 +18,13 @@ _MAX_NAMES = 2000
 _OPTIMIZED, _STAR_ARGUMENTS, _STAR_KEYWORDS = 1, 4, 8
 _CELL_OR_FREE = 0x40 | 0x80
 _DEFINITIONS = {"module", "function", "builtin_function_or_method", "type", "classobj"}
-_NOT_DATA = {"__future__._Feature", "numpy.ufunc", "numpy._ArrayFunctionDispatcher"}
+_CALLABLES = (
+    "ufunc",
+    "_ArrayFunctionDispatcher",
+    "cython_function_or_method",
+    "_lru_cache_wrapper",
+)
+_ANNOTATIONS = ("typing.", "__future__.")
 
 
 def frame_variables(heap: Heap, objects: Objects, frame: PythonFrame) -> list[Variable]:
@@ -44,7 +50,7 @@ def _bindings(heap: Heap, objects: Objects, frame: PythonFrame) -> Iterator[tupl
     if not flags & _OPTIMIZED:
         namespace = heap.memory.pointer(frame.address + layout.frame_namespace)
         for name, value in _globals(heap, code, namespace):
-            if _is_data(heap, objects, name, value):
+            if not name[:2] == name[-2:] == "__" and _is_data(heap, objects, value):
                 yield name, value, False
 
 
@@ -86,12 +92,10 @@ def _globals(heap: Heap, code: Code, namespace: int) -> list[tuple[str, int]]:
     return sorted(bound, key=lambda pair: order.get(pair[0], 1))
 
 
-def _is_data(heap: Heap, objects: Objects, name: str, value: int) -> bool:
-    if name.startswith("__") and name.endswith("__"):
-        return False
+def _is_data(heap: Heap, objects: Objects, value: int) -> bool:
     try:
         kind = heap.type_of(value).kind
     except DAMAGE:
         return True
-    type_name = objects.type_name(value) or ""
-    return not (kind in _DEFINITIONS or type_name in _NOT_DATA or type_name.startswith("typing."))
+    name = objects.type_name(value) or ""
+    return not (kind in _DEFINITIONS or name.endswith(_CALLABLES) or name.startswith(_ANNOTATIONS))

@@ -1,9 +1,12 @@
-"""Finds a private variable of CPython 2.7 or 3.6 from the machine code that uses it."""
+"""The x86-64 side of reading CPython: mainly where code keeps its private variables."""
 
 import re
 from collections.abc import Iterator
 
 from lastgasp.snapshot.memory import Memory
+
+GLIBC_THREAD_ID = 0x2D0
+"""Where the structure that a pthread_t points to holds the kernel's id of the thread."""
 
 _LOAD = re.compile(rb"\x8b[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](....)", re.DOTALL)  # mov X(%rip), reg
 _STORE_ONE = re.compile(rb"\xc7\x05(....)\x01\0\0\0", re.DOTALL)  # movl $1, X(%rip)
