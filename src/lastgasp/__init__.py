@@ -1,3 +1,30 @@
 """From "Segmentation fault" in a Python program to the cause and the package."""
 
 __version__ = "0.1.0"
+__all__ = ["Crash", "LastgaspError", "Result", "run"]
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from lastgasp.errors import LastgaspError
+    from lastgasp.record.crash import Crash, Result
+    from lastgasp.runner.api import run
+
+_HOMES = {
+    "Crash": "lastgasp.record.crash",
+    "LastgaspError": "lastgasp.errors",
+    "Result": "lastgasp.record.crash",
+    "run": "lastgasp.runner.api",
+}
+
+
+def __getattr__(name: str) -> object:
+    """Import a public name on first use: `lastgasp run` comes here before every program."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'lastgasp' has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

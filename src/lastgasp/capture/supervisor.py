@@ -19,8 +19,8 @@ import time
 from lastgasp.capture import linux, oom, ptrace, relay
 from lastgasp.capture.launch import Launch
 from lastgasp.capture.light import signal
-from lastgasp.capture.timers import Timers
 from lastgasp.capture.process import Process
+from lastgasp.capture.timers import Timers
 from lastgasp.capture.traced import Traced
 
 TYPE_CHECKING = False
@@ -77,9 +77,10 @@ class Supervisor:
             return Traced(self._first, self._client, self._timers, self._oom, analyse, self._mirror)
         from lastgasp.capture.untraced import Untraced
 
-        if self._request.timeout is not None or self._request.kill_survivors:
-            linux.adopt_orphans()
-        return Untraced(self._first, self._client, self._timers, self._oom, self._mirror)
+        timed = self._request.timeout is not None
+        if timed or self._request.kill_survivors:
+            linux.adopt_orphans()  # nothing else would lead to them
+        return Untraced(self._first, self._client, self._timers, self._oom, self._mirror, timed)
 
     def run(self) -> None:
         """Leaving detaches the survivors, which notice nothing."""

@@ -78,7 +78,8 @@ def run(command: list[str], json: str | None, timeout: float | None, use_ptrace:
         _write_result(json, front.wait())
     if not front.timed_out and (front.returncode or 0) < 0:
         die_by(-(front.returncode or 0))
-    return _status(front.returncode, front.timed_out)
+    # Python's own exit would turn a stderr that cannot be flushed into status 120.
+    os._exit(_status(front.returncode, front.timed_out))
 
 
 def _run_portably(command: list[str], json: str | None, timeout: float | None) -> int:

@@ -13,6 +13,12 @@ def from_capture(facts: dict[str, Any] | None, record: bytes | None, problem: st
     return _conclude(crash)
 
 
+def from_log(facts: dict[str, Any], log: str, why_untraced: str | None) -> Crash:
+    from lastgasp.runner.fallback import describe_log
+
+    return _conclude(describe_log(facts, log, why_untraced))
+
+
 def _describe(facts: dict[str, Any]) -> Crash:
     from lastgasp.analysis.live import describe_process
     from lastgasp.capture.copies import from_facts

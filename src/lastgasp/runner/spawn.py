@@ -24,7 +24,7 @@ _BOOTSTRAP = (
 def spawn_supervisor(
     channel: Channel, streams: tuple[Stream, Stream, Stream], pass_fds: Collection[int]
 ) -> subprocess.Popen[bytes]:
-    """Isolated mode keeps out PYTHON* variables and the working directory; our path replaces them."""
+    """Isolated mode keeps out PYTHON* variables and the working directory."""
     descriptor = fcntl.fcntl(channel.fileno(), fcntl.F_DUPFD_CLOEXEC, 3)  # never a closed stdin's
     try:
         return subprocess.Popen(

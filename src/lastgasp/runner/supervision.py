@@ -101,10 +101,13 @@ class Supervision:
         self._supervisor.wait()
 
     def _await_start(self) -> None:
-        kind, *details = self._channel.receive_one() or ("broken", "it died")
+        kind = None
+        while kind not in ("started", "failed", "broken"):
+            kind, *details = self._channel.receive_one() or ("broken", "it died")
         if kind == "started":
             self.pid, self.untraced = details
             return
+        self._channel.close()
         self._reap_supervisor()
         if kind == "failed":
             raise problems.start_failure(self._request.command[0], *details)

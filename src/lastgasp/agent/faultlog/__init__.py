@@ -1,0 +1,1 @@
+"""Goes on the program's PYTHONPATH when it cannot be traced."""

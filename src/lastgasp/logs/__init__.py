@@ -1,0 +1,1 @@
+"""Crashes from text: one module for each dialect."""
