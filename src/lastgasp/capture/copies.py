@@ -71,7 +71,7 @@ class Capture:
 def from_facts(facts: dict[str, Any], memory: int | None = None) -> Capture:
     """A capture from the plain values that the supervisor keeps, to spare it this module."""
     fatal = facts.get("fatal")
-    parts = {
+    parts: dict[str, Any] = {
         "memory": memory,
         "threads": [ThreadCopy(*thread) for thread in facts.get("threads", ())],
         "handled": [SignalCopy(*signal) for signal in facts.get("handled", ())],

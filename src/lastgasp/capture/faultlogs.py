@@ -6,9 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 
-_AGENT = os.path.join(
-    os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "agent", "faultlog"
-)
+_AGENT = os.path.join(os.path.dirname(os.path.dirname(__file__)), "agent", "faultlog.py")
 _MOST_BYTES = 4 << 20
 
 
@@ -18,14 +16,14 @@ class FaultLogs:
         self._folder: str | None = None
         with contextlib.suppress(OSError):  # the program runs without it
             self._folder = tempfile.mkdtemp(prefix="lastgasp-")
+            shutil.copyfile(_AGENT, os.path.join(self._folder, "sitecustomize.py"))
 
     def environment(self, variables: dict[bytes, bytes]) -> dict[bytes, bytes]:
         if self._folder is None:
             return variables
-        path = [os.fsencode(_AGENT), variables.get(b"PYTHONPATH", b"")]
+        path = [os.fsencode(self._folder), variables.get(b"PYTHONPATH", b"")]
         return variables | {
             b"PYTHONPATH": os.pathsep.encode().join(filter(None, path)),
-            b"LASTGASP_FAULT_LOGS": os.fsencode(self._folder),
             b"LASTGASP_HANG_SIGNAL": b"%d" % self._hang_signal,
         }
 

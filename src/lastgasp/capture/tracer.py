@@ -149,6 +149,7 @@ class Tracer:
             ptrace.resume(tid, number)
         elif process.fatal_tid == tid:
             # The first process of a PID namespace cannot die of a fault while it is traced.
+            self.ended(tid, number)
             ptrace.detach(tid, number)
         elif process.judged or _is_echo(process, copy):
             process.judged = True

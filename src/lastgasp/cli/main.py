@@ -1,13 +1,17 @@
 """Picks the command, and turns errors into messages."""
 
+import os
 import sys
 
 from lastgasp.errors import LastgaspError
 
 
 def main(arguments: list[str] | None = None) -> int:
+    if arguments is None:
+        arguments = sys.argv[1:]
+        _prefer_own_libraries()
     try:
-        return _dispatch(sys.argv[1:] if arguments is None else arguments)
+        return _dispatch(arguments)
     except LastgaspError as error:
         from lastgasp.cli.output import print_error
 
@@ -15,6 +19,17 @@ def main(arguments: list[str] | None = None) -> int:
         return error.status
     except KeyboardInterrupt:
         return 130
+
+
+def _prefer_own_libraries() -> None:
+    """PYTHONPATH and the working directory are meant for the program, so search them last."""
+    theirs = {os.curdir, *os.environ.get("PYTHONPATH", "").split(os.pathsep)}
+    home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    try:
+        theirs = set(map(os.path.abspath, theirs)) - {home}
+    except OSError:  # the working directory was deleted
+        return
+    sys.path.sort(key=lambda folder: folder in theirs)
 
 
 def _dispatch(arguments: list[str]) -> int:

@@ -11,7 +11,7 @@ from lastgasp.capture.copies import Capture
 from lastgasp.environment.ownership import Owners
 from lastgasp.logs import faulthandler
 from lastgasp.record.crash import Crash
-from lastgasp.record.process import Interpreter
+from lastgasp.record.process import Interpreter, Process
 
 _NOT_PYTHON_3 = (
     "There are no stacks: faulthandler works only in Python 3 started without -I, -E or -S, "
@@ -34,6 +34,8 @@ def describe_log(facts: dict[str, Any], log: str, why_untraced: str | None) -> C
     crash.process.forked = start.get("forked")
     if start:
         crash.interpreter = Interpreter(version=start.get("version"))
+        if start.get("version", "").startswith("3.6.") and not {"signal", "timeout"} & set(facts):
+            crash.process = Process(executable=crash.process.executable)  # forks share its log
     _attribute(crash)
     crash.notes.append(f"No native frames or variables are shown, because {why_untraced}.")
     if not crash.threads and crash.signal in (None, *faulthandler.SIGNALS.values()):

@@ -1,6 +1,7 @@
 """Points faulthandler at a file of this process's own, then steps aside.
 
-The file is named after the process. Its first line describes the process, as a Python literal.
+This runs as `sitecustomize`, from a copy in the folder of logs. A log is named after its process,
+and its first line describes that process as a Python literal.
 """
 
 import os
@@ -10,7 +11,7 @@ _HIGH_DESCRIPTOR = 1000
 """A program that closes every descriptor must not get this number back for a file of its own."""
 
 
-def _open_log(folder, forked):
+def _open_log(folder, forked):  # type: (str, bool) -> int
     description = {
         "pid": os.getpid(),
         "parent_pid": os.getppid(),
@@ -26,7 +27,7 @@ def _open_log(folder, forked):
     return descriptor
 
 
-def _command():
+def _command():  # type: () -> list[str]
     try:
         with open("/proc/self/cmdline", "rb") as file:
             return [os.fsdecode(word) for word in file.read().split(b"\0")[:-1]]
@@ -34,7 +35,7 @@ def _command():
         return list(getattr(sys, "orig_argv", []))
 
 
-def _move_up(descriptor):
+def _move_up(descriptor):  # type: (int) -> int
     for high in (_HIGH_DESCRIPTOR, 250):
         try:
             os.fstat(high)
@@ -48,13 +49,13 @@ def _move_up(descriptor):
     return descriptor
 
 
-def _watch(folder, hang_signal):
+def _watch(folder, hang_signal):  # type: (str, int) -> None
     import faulthandler
 
     descriptor = _move_up(_open_log(folder, forked=False))
     identity = [os.fstat(descriptor)]
 
-    def reopen():
+    def reopen():  # type: () -> None
         try:
             if os.path.samestat(os.fstat(descriptor), identity[0]):
                 fresh = _open_log(folder, forked=True)
@@ -72,9 +73,8 @@ def _watch(folder, hang_signal):
         os.register_at_fork(after_in_child=reopen)
 
 
-def _step_aside():
+def _step_aside(here):  # type: (str) -> None
     """Leave sys.path as it would have been, and import the sitecustomize that this one hides."""
-    here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [path for path in sys.path if os.path.abspath(path) != here]
     this = sys.modules.pop("sitecustomize")
     try:
@@ -87,9 +87,10 @@ def _step_aside():
 
 
 if __name__ == "sitecustomize":
+    _folder = os.path.dirname(os.path.abspath(__file__))
     try:
-        if sys.version_info[0] >= 3:
-            _watch(os.environ["LASTGASP_FAULT_LOGS"], int(os.environ["LASTGASP_HANG_SIGNAL"]))
+        if sys.version_info[0] >= 3:  # noqa: UP036
+            _watch(_folder, int(os.environ["LASTGASP_HANG_SIGNAL"]))
     except Exception:  # the program must start whatever happens here
         pass
-    _step_aside()
+    _step_aside(_folder)

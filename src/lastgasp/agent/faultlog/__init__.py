@@ -1,1 +1,0 @@
-"""Goes on the program's PYTHONPATH when it cannot be traced."""
