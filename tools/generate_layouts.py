@@ -80,6 +80,7 @@ MEMBERS = {
         "frame_code": "f_executable f_code",
         "frame_instruction": "instr_ptr prev_instr f_lasti",
         "frame_owner": "owner",
+        "frame_saved_stack": "f_stackdepth f_stacktop",
         "frame_namespace": "f_locals",
         "frame_slots": "localsplus f_localsplus",
         "frame_bytecode_index": "tlbc_index",

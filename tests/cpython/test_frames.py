@@ -150,6 +150,34 @@ def test_anchors_tell_the_native_calls_of_the_eval_loop_apart(python, read):
     assert len(set(anchors)) == sum(entries)
 
 
+def test_a_frame_that_only_passes_on_a_throw_is_no_native_call(python, read):
+    if python.version < (3, 9):
+        pytest.skip("such frames are not linked in")
+    reading = read(
+        python,
+        """
+        def worker():
+            try:
+                yield
+            except KeyError:
+                stop()
+        def relay(): yield from worker()
+        def task():
+            chain = relay()
+            next(chain)
+            yield chain.throw(KeyError())
+        list(task())
+        """,
+    )
+    if python.version == (3, 9):
+        assert [(f.function, f.omitted) for f in reading.frames] == [("worker", 0), ("relay", None)]
+        return
+    worker, relay, task, module = reading.frames
+    assert relay.function == "relay"
+    assert [frame.is_entry for frame in reading.frames] == [True, False, True, True]
+    assert worker.anchor < relay.anchor == task.anchor < module.anchor
+
+
 def test_a_deep_stack_keeps_both_ends(python, read):
     depth = 100_000 if python.version >= (3, 11) else 5000
     reading = read(

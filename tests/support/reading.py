@@ -8,8 +8,8 @@ from lastgasp.cpython import Runtime, find_runtime
 from lastgasp.snapshot.snapshot import Snapshot
 from support.snapshots import paused
 
-# `stop(facts)` reports the facts and sleeps with the GIL held. The report and the sleep are one
-# C call each, made from one bytecode instruction, so that the stack cannot change between them.
+# `stop(facts)` reports the facts and sleeps with the GIL held. Both are C calls made from one
+# bytecode instruction, so that the Python stack cannot change between them.
 PRELUDE = """\
 # coding: utf-8
 import ctypes, json, operator, os, sys, threading, time

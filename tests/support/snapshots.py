@@ -22,19 +22,14 @@ _libc.ptrace.argtypes = [ctypes.c_long] * 2 + [ctypes.c_void_p] * 2
 
 
 @contextlib.contextmanager
-def paused(command, *, cwd=None, env=None, seconds=60):
+def paused(command, *, seconds=60, **options):
     """Run a command until it prints a line that starts with a process id, and stop that process.
 
     Yields its snapshot and the rest of the line. The process must then stay where it is.
     """
-    child = subprocess.Popen(
-        [os.fspath(part) for part in command],
-        cwd=cwd,
-        env=os.environ | (env or {}),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        start_new_session=True,
-    )
+    pipe = subprocess.PIPE
+    options["env"] = os.environ | (options.get("env") or {})
+    child = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True, **options)
     limit = threading.Timer(seconds, os.killpg, (child.pid, signal.SIGKILL))
     limit.start()
     traced = []

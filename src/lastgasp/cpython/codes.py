@@ -8,6 +8,7 @@ from lastgasp.cpython.layout import ABSENT
 from lastgasp.cpython.lines import LineTable
 
 _MAX_LINE_TABLE = 1 << 20
+_RESUMABLE = 0x20 | 0x80 | 0x200
 
 
 class Code:
@@ -17,8 +18,10 @@ class Code:
         heap.expect(address, "code")
         self.address = address
         self._heap = heap
-        at = heap.layout.code_first_traceable
-        self.prologue = 0 if at == ABSENT else 2 * heap.memory.signed(address + at, 4)
+        self.flags = self.number(heap.layout.code_flags)
+        self.is_resumable = bool(self.flags & _RESUMABLE)
+        """It belongs to a generator or a coroutine."""
+        self.prologue = 2 * self.number(heap.layout.code_first_traceable)
         """Bytes of instructions that run before the frame is complete."""
 
     @cached_property

@@ -3,14 +3,14 @@
 import struct
 from collections.abc import Iterator
 
-from lastgasp.cpython.damage import DAMAGE, Corrupt
+from lastgasp.cpython.damage import Corrupt
 from lastgasp.cpython.heap import HEAP_TYPE, Heap, Type
 from lastgasp.cpython.layout import ABSENT
 
 MAX_ENTRIES = 20_000
 """How far into one table any search goes."""
 
-_CHUNK = 128
+_CHUNK = 32
 _INLINE_VALUES, _MANAGED_DICT = 1 << 2, 1 << 4
 _MEMBER = struct.Struct("<Qi4xq16x")
 _OBJECT_MEMBER = 16
@@ -58,18 +58,11 @@ def attribute(heap: Heap, address: int, name: str) -> int:
 
 def named(heap: Heap, pairs: Pairs) -> Iterator[tuple[str, int]]:
     """Those entries whose key is a readable string."""
-    for key, value in pairs:
-        try:
-            name = heap.text(key, 200)
-        except DAMAGE:
-            continue
-        yield name, value
+    return ((name, value) for key, value in pairs if (name := heap.name(key)) is not None)
 
 
 def _find(heap: Heap, pairs: Pairs, name: str) -> int:
-    length, at = len(name).to_bytes(8, "little"), heap.layout.object_length
-    alike = (pair for pair in pairs if heap.memory.read_some(pair[0] + at, 8) == length)
-    return next((value for key, value in named(heap, alike) if key == name), 0)
+    return next((value for key, value in pairs if heap.name(key) == name), 0)
 
 
 def _is_removed(heap: Heap, key: int, digest: int) -> bool:

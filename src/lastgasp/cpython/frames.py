@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from itertools import pairwise
 from operator import itemgetter
 
 import msgspec
@@ -69,8 +70,13 @@ class FrameReader:
         except DAMAGE:
             notes.append("The chain of Python frames is damaged, so outer frames are missing.")
         self._budget -= len(links)
-        anchors = self._anchors(thread, links, shims)
+        parked = self._parked(links)
+        if not notes and links and links[-1][0] in parked:
+            notes.append("This Python loses the outer frames while it throws into a generator.")
+        anchors = self._anchors(thread, links, shims, parked)
         frames = _shorten(links, anchors, shares_calls=self._heap.version >= (3, 11))
+        for frame in frames:
+            frame.is_entry &= frame.address not in parked
         if frames and notes:
             frames[-1].omitted = None
         if any(None in (frame.function, frame.file) for frame in frames):
@@ -122,7 +128,24 @@ class FrameReader:
             return memory.pointer(code.member(layout.code_thread_copies) + 8 + 8 * index)
         return code.address + layout.code_instructions
 
-    def _anchors(self, thread: int, links: list[_Link], shims: set[int]) -> list[int | None]:
+    def _parked(self, links: list[_Link]) -> set[int]:
+        """Suspended frames that 3.9 and 3.10 link in while they pass a `throw()` on to another.
+
+        No native call runs them, so they go with the frame outside.
+        """
+        heap, parked = self._heap, set()
+        if heap.version in ((3, 9), (3, 10)):
+            running = b"\xff" * 4 if heap.version == (3, 10) else bytes(8)
+            for (_, inner, _), (address, code, _) in pairwise(links):
+                if inner and code and inner.is_resumable and code.is_resumable:
+                    saved_at = address + heap.layout.frame_saved_stack
+                    if heap.memory.read_some(saved_at, len(running)) != running:
+                        parked.add(address)
+        return parked
+
+    def _anchors(
+        self, thread: int, links: list[_Link], shims: set[int], parked: set[int]
+    ) -> list[int | None]:
         """For each link, the record that its call of the eval loop keeps on the C stack."""
         version = self._heap.version
         addresses = [link[0] for link in links]
@@ -132,8 +155,10 @@ class FrameReader:
             return [None] * len(links)
         calls = self._eval_calls(thread, len(links) + 2)
         if version == (3, 10):
-            # A frame pushed with no call of its own, as throw() does, spoils the count.
-            return [*calls[: len(links)]] if len(calls) >= len(links) else [None] * len(links)
+            evaluated = [address for address in addresses if address not in parked]
+            # An extension that pushes a frame of its own spoils the count.
+            paired = zip(evaluated, calls, strict=False) if len(calls) >= len(evaluated) else ()
+            return _carry(addresses[::-1], dict(paired))[::-1]
         read, at = self._heap.memory.read_some, self._heap.layout.cframe_frame
         running = {int.from_bytes(read(call + at, 8), "little"): call for call in reversed(calls)}
         return _carry(addresses, running)

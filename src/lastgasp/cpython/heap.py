@@ -6,7 +6,7 @@ Every method raises one of `DAMAGE` where the memory is not what it should be.
 import struct
 from typing import NamedTuple
 
-from lastgasp.cpython.damage import Corrupt
+from lastgasp.cpython.damage import DAMAGE, Corrupt
 from lastgasp.cpython.layout import Layout
 from lastgasp.snapshot.memory import Memory
 
@@ -38,6 +38,7 @@ class Heap:
         self.version = version
         self._unicode_width = unicode_width
         self._types: dict[int, Type] = {}
+        self._names: dict[int, str | None] = {}
 
     def type_of(self, address: int) -> Type:
         if address & 7:
@@ -111,6 +112,15 @@ class Heap:
         start, width = self._characters(address)
         data = self.block(start, width * min(self.length(address), limit))
         return data.decode(_ENCODINGS[width], "replace")
+
+    def name(self, address: int) -> str | None:
+        """A short string that is likely to be met again, as keys are. None if it is not one."""
+        if address not in self._names:
+            try:
+                self._names[address] = self.text(address, 200)
+            except DAMAGE:
+                self._names[address] = None
+        return self._names[address]
 
     def _characters(self, address: int) -> tuple[int, int]:
         layout = self.layout

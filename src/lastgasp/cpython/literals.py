@@ -223,10 +223,7 @@ class Literals:
 
     def _name(self, address: int) -> str:
         """Nothing if it is not a string."""
-        try:
-            return self._heap.text(address, MAX_TEXT)
-        except DAMAGE:
-            return ""
+        return self._heap.name(address) or ""
 
     def _item(self, address: int, depth: int, has_secret_name: bool = False) -> str:
         heap = self._heap

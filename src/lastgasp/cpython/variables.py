@@ -41,7 +41,7 @@ def frame_variables(heap: Heap, objects: Objects, frame: PythonFrame) -> list[Va
 
 def _bindings(heap: Heap, objects: Objects, frame: PythonFrame) -> Iterator[tuple[str, int, bool]]:
     layout, code = heap.layout, frame.code
-    flags = code.number(layout.code_flags)
+    flags = code.flags
     count = code.number(layout.code_arguments) + code.number(layout.code_keyword_arguments)
     count += bool(flags & _STAR_ARGUMENTS) + bool(flags & _STAR_KEYWORDS)
     for index, (name, value) in enumerate(_locals(heap, frame).items()):
