@@ -160,7 +160,7 @@ def test_a_frame_that_only_passes_on_a_throw_is_no_native_call(python, read):
             try:
                 yield
             except KeyError:
-                stop()
+                stop(stack(sys._getframe()))
         def relay(): yield from worker()
         def task():
             chain = relay()
@@ -169,7 +169,8 @@ def test_a_frame_that_only_passes_on_a_throw_is_no_native_call(python, read):
         list(task())
         """,
     )
-    if python.version == (3, 9):
+    assert places(reading.frames) == reading.facts
+    if len(reading.facts) == 2:  # 3.9 and the first releases of 3.10 link no further
         assert [(f.function, f.omitted) for f in reading.frames] == [("worker", 0), ("relay", None)]
         return
     worker, relay, task, module = reading.frames
