@@ -109,6 +109,14 @@ class ElfFile:
             return b""
         return self.data[section.offset : section.offset + section.size]
 
+    def find(self, section: Section | None, text: bytes, start: int = 0) -> int:
+        """Where some bytes lie in a section, without copying it; -1 if they do not."""
+        if section is None or section.type == SHT_NOBITS or section.offset + start > len(self.data):
+            return -1
+        end = min(section.offset + section.size, len(self.data))
+        at = self.data.find(text, section.offset + start, end)
+        return at - section.offset if at >= 0 else -1
+
     def linked(self, section: Section) -> Section | None:
         """The section that another refers to, such as a symbol table's strings."""
         return self.sections[section.link] if 0 < section.link < len(self.sections) else None

@@ -1,0 +1,129 @@
+"""What a binary tells about how it was built, and what for."""
+
+import os
+import re
+from functools import cached_property
+from typing import Literal
+
+from lastgasp.binaries.dynamic import Dynamic
+from lastgasp.binaries.elf import ElfFile
+from lastgasp.knowledge.runtimes import PYTHON, runtime_named
+from lastgasp.record.binaries import Binary
+
+_PYBIND11_KEY = b"__pybind11_internals_v"
+_MAX_KEYS = 8
+_MAX_COMMENT = 1 << 20
+_COMPILERS = (
+    ("Intel", rb"Intel\(R\)[^\0]{0,200}?(\d{1,4}\.\d{1,4})"),
+    ("clang", rb"clang version (\d{1,4}(?:\.\d{1,4})+)"),
+    ("GCC", rb"GCC: \([^\0]{0,200}\) (\d{1,4}(?:\.\d{1,4})+)"),
+)
+"""GCC comes last, since its start-up files are linked into the others' binaries too."""
+_CHANGING_CLASSES = {"std::random_device": b"_ZNSt13random_device"}
+"""Classes whose fields mean different things in different releases of libstdc++."""
+
+
+class Build:
+    """Each fact is read when first asked for, since some take a search of the whole file."""
+
+    def __init__(self, path: str, elf: ElfFile) -> None:
+        self.path = path
+        self.dynamic = Dynamic(elf)
+        self._elf = elf
+        self._constants = elf.named_sections.get(".rodata")
+
+    def describe(self, package: str | None = None, version: str | None = None) -> Binary:
+        """All the facts."""
+        return Binary(
+            path=self.path,
+            package=package,
+            version=version,
+            toolchain=self.toolchain,
+            cxx_library=self.cxx_library if self.pybind11_keys else None,
+            pybind11_keys=self.pybind11_keys,
+            numpy1=self.numpy1,
+            python=self.python,
+            runtime=self.runtime,
+            std_exports=self.std_exports,
+        )
+
+    @cached_property
+    def uses_python(self) -> bool:
+        return self.runtime != PYTHON and any(map(self.dynamic.mentions, (b"\0Py", b"\0_Py")))
+
+    @property
+    def toolchain(self) -> str | None:
+        """The newest compiler named in the file. Older ones only made its start-up code."""
+        comment = self._elf.content(self._elf.named_sections.get(".comment"))[:_MAX_COMMENT]
+        for name, pattern in _COMPILERS:
+            if versions := re.findall(pattern, comment):
+                newest = max(versions, key=lambda text: list(map(int, text.split(b"."))))
+                return f"{name} {newest.decode()}"
+        return None
+
+    @property
+    def cxx_library(self) -> Literal["libc++", "libstdc++", "libstdc++ (old strings)"] | None:
+        if self.dynamic.mentions(b"_ZNSt3__1"):
+            return "libc++"
+        if self.dynamic.mentions(b"_ZNSs"):
+            return "libstdc++ (old strings)"
+        return "libstdc++" if self.dynamic.mentions(b"_ZNSt7__cxx11") else None
+
+    @cached_property
+    def pybind11_keys(self) -> list[str]:
+        keys: list[str] = []
+        at = -1
+        while self._constants and self.uses_python and len(keys) < _MAX_KEYS:
+            if (at := self._elf.find(self._constants, _PYBIND11_KEY, at + 1)) < 0:
+                break
+            keys.append(self._elf.string(self._constants, at))
+        return sorted({key for key in keys if re.fullmatch(r"\w{1,200}__", key, re.ASCII)})
+
+    @property
+    def numpy1(self) -> Literal["checked", "unchecked"] | None:
+        """numpy 2 moved its C interface to `numpy._core`, so a module that knows it says so."""
+        if not (self.uses_python and self._has(b"_ARRAY_API")) or self._has(b"numpy._core"):
+            return None
+        if not self._has(b"numpy.core.multiarray") and not self._has(b"numpy.core._multiarray"):
+            return None
+        return "checked" if self._has(b"compiled against ABI version") else "unchecked"
+
+    @property
+    def python(self) -> str | None:
+        """By its name, the libpython that it needs, or the tag of the wheel that it came in."""
+        name = os.path.basename(self.path)
+        if not self.uses_python or ".abi3." in name:
+            return None
+        if tag := re.search(r"\.cpython-(\d)(\d+t?)", name):
+            return f"{tag[1]}.{tag[2]}"
+        if linked := re.search(r"\blibpython(\d\.\d+t?)", " ".join(self.dynamic.needed)):
+            return linked[1]
+        from lastgasp.binaries.wheels import wheel_python
+
+        return wheel_python(self.path)
+
+    @cached_property
+    def runtime(self) -> str | None:
+        runtime = runtime_named(self.path)
+        if runtime and runtime.name == PYTHON:  # the program may only be a shell around libpython
+            start = self.dynamic.named("Py_Initialize")
+            return PYTHON if start and start.defined else None
+        return runtime.name if runtime else None
+
+    @property
+    def std_exports(self) -> list[str]:
+        if os.path.basename(self.path).startswith("libstdc++"):
+            return []
+        return [
+            name
+            for name, prefix in _CHANGING_CLASSES.items()
+            if any(one.defined and not one.weak for one in self.dynamic.starting_with(prefix))
+        ]
+
+    def imports_type(self, name: str) -> bool:
+        """Whether it is a Cython module that was compiled against a type, given with its module."""
+        parts = name.encode().rpartition(b".")[::2]
+        return self._has(b"size changed") and all(self._has(part + b"\0") for part in parts)
+
+    def _has(self, text: bytes) -> bool:
+        return self._elf.find(self._constants, text) >= 0

@@ -1,0 +1,57 @@
+"""What a conflict is, and how its sentences name binaries."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from lastgasp.knowledge.names import short_library
+from lastgasp.record.binaries import Binary
+
+Severity = Literal["error", "warning", "note"]
+"""`error`: very likely to crash or fail to load. `note`: common in healthy environments."""
+
+
+class Conflict(NamedTuple):
+    severity: Severity
+    packages: list[str]
+    """The most to blame first."""
+    files: list[str]
+    summary: str
+    evidence: list[str]
+    remedy: str
+    subject: str | None = None
+    """The key, type, symbol or runtime that it is about."""
+
+
+def owner(file: Binary) -> str:
+    """The package with its version, or else the file."""
+    return release(file.package, file.version) or short_library(file.path)
+
+
+def release(package: str | None, version: str | None) -> str | None:
+    return f"{package} {version}" if package and version else package
+
+
+def label(file: Binary) -> str:
+    """The file, and its package if it has one."""
+    return short_library(file.path) + (f" ({owner(file)})" if file.package else "")
+
+
+def short_owner(file: Binary) -> str:
+    return file.package or short_library(file.path)
+
+
+def packages_of(files: Iterable[Binary], *others: str | None) -> list[str]:
+    return list(dict.fromkeys(filter(None, [*(file.package for file in files), *others])))
+
+
+def paths_of(files: Iterable[Binary]) -> list[str]:
+    return list(dict.fromkeys(file.path for file in files))
+
+
+def by_package(files: Iterable[Binary]) -> list[list[Binary]]:
+    """A file of no package is a group of its own."""
+    groups = defaultdict(list)
+    for file in files:
+        groups[file.package or file.path].append(file)
+    return list(groups.values())
