@@ -27,7 +27,6 @@ def analyse(capture: Capture) -> Iterator[Crash]:
         yield from [crash] * (capture.reason != "exit")
         return
     scene = Scene(crash, _snapshot(capture, capture.memory))
-    scene.stack_limit = capture.stack_limit
     if capture.seconds_running is not None:
         scene.started = capture.time - capture.seconds_running
     origin = _unfinished_fault(capture, scene)
@@ -53,6 +52,7 @@ def describe_process(capture: Capture) -> Crash:
         forked=capture.forked,
         threads_at_fork=capture.threads_at_fork,
         seconds_running=capture.seconds_running,
+        stack_limit=capture.stack_limit,
     )
     describe_start(process, capture.command_line, capture.environ)
     crash = Crash(time=timestamp(capture.time), source="ptrace", process=process)

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 from lastgasp.environment.ownership import Owners
 from lastgasp.processor import cpu
 from lastgasp.record.crash import Crash
+from lastgasp.record.threads import Frame
 from lastgasp.snapshot.snapshot import NativeThread, Snapshot
 from lastgasp.stacks.code import Code
 
 if TYPE_CHECKING:
-    from lastgasp.cpython import Runtime
+    from lastgasp.cpython import PythonFrame, Runtime
     from lastgasp.stacks.dwarf import Dwarf
     from lastgasp.stacks.native import Namer
     from lastgasp.stacks.unwind import NativeStack, Unwinder
@@ -25,11 +26,12 @@ class Scene:
         self.thread: NativeThread | None = None
         """The thread that crashed, with its registers at the fault."""
         self.runtime: Runtime | None = None
+        self.python_frames: list[tuple[Frame, PythonFrame]] = []
+        """The crashed thread's, each as the record and the interpreter have it."""
         self.stacks: dict[int, NativeStack] = {}
         """By thread id."""
         self.started: float | None = None
         """When the process began."""
-        self.stack_limit: int | None = None
 
     @property
     def registers(self) -> cpu.Registers:

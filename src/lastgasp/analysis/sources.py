@@ -10,6 +10,8 @@ from lastgasp.redaction import mask_source
 
 _MAX_FILE = 4 << 20
 _MAX_LINE = 200
+_MAX_JOINED = 4
+_NOT_CODE = re.compile(r""""[^"]*"|'[^']*'|#.*""")
 _CODING = re.compile(rb"(?:[^\n]*\n)?[ \t]*#[^\n]*?coding[:=][ \t]*([-\w.]+)")
 
 
@@ -27,7 +29,8 @@ class Sources:
         if frame.file and frame.line and os.path.isabs(frame.file):
             lines = self._lines(frame.file)
             if 0 < frame.line <= len(lines):
-                frame.source = mask_source(lines[frame.line - 1].strip()[:4096])[:_MAX_LINE]
+                text = _statement(lines, frame.line - 1, frame.kind == "python")
+                frame.source = mask_source(text[:4096])[:_MAX_LINE]
 
     def _read(self, path: str) -> list[str]:
         data = read_file(path, _MAX_FILE)
@@ -41,3 +44,26 @@ class Sources:
         except (LookupError, UnicodeError):
             text = data.decode(errors="replace")
         return re.split(r"\r\n?|\n", text)
+
+
+def _statement(lines: list[str], index: int, join: bool) -> str:
+    """The line, with those before and after it that its brackets need."""
+    start, end = index, index + 1
+    while join and end - start <= _MAX_JOINED:
+        unopened, unclosed = _unmatched(lines[start:end])
+        if unopened and start > 0:
+            start -= 1
+        elif unclosed and end < len(lines):
+            end += 1
+        else:
+            joined = " ".join(line.strip() for line in lines[start:end])
+            return re.sub(r"(?<=[(\[{]) |,? (?=[)\]}])", "", joined) if end - start > 1 else joined
+    return lines[index].strip()
+
+
+def _unmatched(lines: list[str]) -> tuple[int, int]:
+    depth = lowest = 0
+    for character in "".join(_NOT_CODE.sub("", line[:1000]) for line in lines):
+        depth += (character in "([{") - (character in ")]}")
+        lowest = min(lowest, depth)
+    return -lowest, depth - lowest

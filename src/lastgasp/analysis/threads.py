@@ -4,15 +4,12 @@ import os
 from typing import TYPE_CHECKING
 
 from lastgasp.analysis.scene import Scene
-from lastgasp.knowledge.frames import is_import_machinery
 from lastgasp.record.threads import Frame, Thread
 from lastgasp.snapshot.snapshot import NativeThread
 from lastgasp.stacks.merge import Call, merge
 
 if TYPE_CHECKING:
     from lastgasp.cpython import PythonFrame, PythonThread
-
-_INNERMOST_WITH_VARIABLES, _USER_FRAMES_WITH_VARIABLES = 4, 3
 
 
 class Threads:
@@ -21,7 +18,6 @@ class Threads:
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
         self._calls: dict[int, list[Call]] = {}
-        self._frames: list[tuple[Frame, PythonFrame]] = []
         self._natives = sorted(scene.snapshot.threads, key=lambda one: one is not scene.thread)
         self._records = [self._describe(thread) for thread in self._natives]
         scene.crash.threads = list(self._records)
@@ -53,13 +49,6 @@ class Threads:
         for native, record in zip(self._natives[1:], self._records[1:], strict=True):
             self._add_native_frames(native, record)
 
-    def add_variables(self) -> None:
-        runtime = self._scene.runtime
-        frames = [pair for pair in self._frames if not is_import_machinery(pair[0])]
-        own = [pair for pair in frames[_INNERMOST_WITH_VARIABLES:] if pair[0].user_code]
-        for frame, found in frames[:_INNERMOST_WITH_VARIABLES] + own[:_USER_FRAMES_WITH_VARIABLES]:
-            frame.variables = runtime.variables(found) if runtime else []
-
     def _describe(self, thread: NativeThread) -> Thread:
         return Thread(
             crashed=thread is self._scene.thread,
@@ -81,7 +70,7 @@ class Threads:
             record.frames.append(frame)
             group.append(frame)
             if record.crashed:
-                self._frames.append((frame, found))
+                self._scene.python_frames.append((frame, found))
             if found.is_entry or found.omitted != 0 or found is state.frames[-1]:
                 calls.append(Call(group, found.anchor))
                 group = []

@@ -9,6 +9,7 @@ from lastgasp.cpython.frames import PythonFrame
 from lastgasp.cpython.heap import Heap
 from lastgasp.cpython.layout import Layout, fit_to_process, load_layouts
 from lastgasp.cpython.objects import Objects
+from lastgasp.cpython.references import References
 from lastgasp.cpython.state import StateReader
 from lastgasp.cpython.threads import PythonThread, ThreadReader
 from lastgasp.cpython.variables import frame_variables
@@ -44,6 +45,9 @@ class Runtime:
         """The arguments and locals of a function, or the data that a module or class body holds."""
         return frame_variables(self._heap, self.objects, frame)
 
+    def references(self, frame: PythonFrame) -> References:
+        return References(self._heap, self.objects, frame)
+
     def module_paths(self) -> list[str]:
         """The main interpreter's `sys.path`."""
         heap, paths = self._heap, []
@@ -66,6 +70,26 @@ class Runtime:
                     file = dicts.attribute(heap, module, "__file__")
                     files[name] = heap.text(file, _MAX_PATH_LENGTH)
         return files
+
+    def warnings_shown(self) -> list[str]:
+        """The warnings that extension modules gave as they loaded, as far as Python kept them.
+
+        They are filed under the module that was running: from Python 3 on, the import machinery.
+        """
+        heap, texts = self._heap, []
+        with suppress(*DAMAGE):
+            modules = self._of_main(heap.layout.interpreter_modules)
+            if self.version >= (3, 0):
+                importers = [dicts.lookup(heap, modules, "_frozen_importlib")]
+            else:
+                importers = [module for _, module in dicts.entries(heap, modules)]
+            for importer in importers:
+                with suppress(*DAMAGE):
+                    registry = dicts.attribute(heap, importer, "__warningregistry__")
+                    for key, _ in dicts.entries(heap, registry):
+                        with suppress(*DAMAGE):
+                            texts += [heap.text(text) for text in heap.items(key, 1)]
+        return list(dict.fromkeys(texts))
 
     def _of_main(self, offset: int) -> int:
         interpreters = self._interpreters

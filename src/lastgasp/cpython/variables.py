@@ -30,7 +30,7 @@ _ANNOTATIONS = ("typing.", "__future__.")
 def frame_variables(heap: Heap, objects: Objects, frame: PythonFrame) -> list[Variable]:
     variables: list[Variable] = []
     with suppress(*DAMAGE):
-        for name, value, is_argument in _bindings(heap, objects, frame):
+        for name, value, is_argument in bindings(heap, objects, frame):
             variable = objects.describe(value, name) or Variable(name=name, value="<damaged>")
             variable.argument = is_argument
             variables.append(variable)
@@ -39,7 +39,7 @@ def frame_variables(heap: Heap, objects: Objects, frame: PythonFrame) -> list[Va
     return variables
 
 
-def _bindings(heap: Heap, objects: Objects, frame: PythonFrame) -> Iterator[tuple[str, int, bool]]:
+def bindings(heap: Heap, objects: Objects, frame: PythonFrame) -> Iterator[tuple[str, int, bool]]:
     layout, code = heap.layout, frame.code
     flags = code.flags
     count = code.number(layout.code_arguments) + code.number(layout.code_keyword_arguments)

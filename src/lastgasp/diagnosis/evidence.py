@@ -19,6 +19,8 @@ from lastgasp.record.crash import Crash
 from lastgasp.record.process import Interpreter
 from lastgasp.record.threads import Frame, Thread
 
+_MAX_SUSPECTS = 3
+
 
 class Evidence:
     def __init__(self, crash: Crash) -> None:
@@ -57,7 +59,7 @@ class Evidence:
         The C library, CPython and bindings only do as their callers say.
         """
         for frame in takewhile(lambda frame: frame.kind == "native", self.working_frames):
-            passive = is_runtime(frame) or is_interpreter(frame) or library_is("bindings", frame)
+            passive = is_runtime(frame) or is_interpreter(frame) or self.is_binding(frame)
             if not passive and not frame.inlined and (frame.library or frame.package):
                 return frame
         return None
@@ -65,9 +67,7 @@ class Evidence:
     @cached_property
     def is_foreign_call(self) -> bool:
         """Python called the native code through ctypes or cffi, which check nothing."""
-        return any(library_is("bindings", frame) for frame in self.native_top) or (
-            not self.native_top and "ctypes/__init__" in self._innermost_file
-        )
+        return any(map(self.is_binding, self.native_top))
 
     @cached_property
     def python_caller(self) -> str | None:
@@ -91,18 +91,14 @@ class Evidence:
         owners = [owner_of(frame) for frame in self.working_frames if not is_interpreter(frame)]
         packages = [owner for owner in owners if owner not in (None, CPYTHON, USER)]
         if self.is_foreign_call:
-            ranked = [acting, self.python_caller] if acting != CPYTHON else [self.python_caller]
-            if self.acting_frame and self.acting_frame is self.working_frames[0] and acting:
-                return _distinct(ranked)
-            return _distinct(ranked[::-1] if acting is None else ranked)
+            # ctypes checks nothing, so its caller is to blame unless the library has an owner.
+            return _distinct([acting if acting != CPYTHON else None, self.python_caller])
         if acting:
-            return _distinct([acting, *packages])[:3]
+            return _distinct([acting, *packages])[:_MAX_SUSPECTS]
         native = [f.package for f in self.native_top if f.package not in (None, CPYTHON)]
-        if not native and any(is_interpreter(frame) for frame in self.native_top):
-            return _distinct(
-                [*packages[:1], CPYTHON] if self._kills_itself else [CPYTHON, *packages[:1]]
-            )
-        return _distinct([*native, *packages])[:3]
+        if not native and any(map(is_interpreter, self.native_top)):
+            return _distinct([CPYTHON, *packages[:1]])
+        return _distinct([*native, *packages])[:_MAX_SUSPECTS]
 
     @property
     def suspect(self) -> str | None:
@@ -118,6 +114,11 @@ class Evidence:
             return self.name(frame.package)
         return short_library(frame.library or "")
 
+    @property
+    def subject(self) -> str:
+        """The same at the start of a sentence. A package's name keeps its case."""
+        return "Native code" if self.actor == "native code" else self.actor
+
     @cached_property
     def location(self) -> str:
         """` in FUNCTION`, if the function that acted has a name."""
@@ -128,6 +129,10 @@ class Evidence:
     def name(self, culprit: str | None) -> str:
         return versioned(self.crash, culprit) if culprit else "native code"
 
+    @staticmethod
+    def is_binding(frame: Frame) -> bool:
+        return library_is("bindings", frame) or function_is("bindings", frame)
+
     def has_function(self, *names: str) -> bool:
         """Whether one of these native functions is on the crashed thread's stack."""
         return not self._functions.isdisjoint(names)
@@ -135,14 +140,6 @@ class Evidence:
     @cached_property
     def _functions(self) -> set[str]:
         return {bare_function(f.function) for f in self.frames if f.kind == "native" and f.function}
-
-    @property
-    def _innermost_file(self) -> str:
-        return (self.python_frames[0].file or "") if self.python_frames else ""
-
-    @property
-    def _kills_itself(self) -> bool:
-        return self.fault.sender is not None
 
 
 def owner_of(frame: Frame) -> str | None:

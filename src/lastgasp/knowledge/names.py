@@ -42,7 +42,7 @@ def bare_function(name: str) -> str:
 
 def readable_function(name: str) -> str:
     """The bare name; for a function that Cython generated, the name in the Cython source."""
-    match = _CYTHON.fullmatch(name)
+    match = _CYTHON.fullmatch(bare_function(name))
     if not match:
         return bare_function(name)
     parts, rest = [], match[1]

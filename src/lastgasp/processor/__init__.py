@@ -1,5 +1,15 @@
-"""Everything that depends on the processor. Another one needs only a module like `x86_64`."""
+"""Everything that depends on the processor. Another needs only modules like the `x86_64` ones."""
+
+from collections.abc import Callable
 
 from lastgasp.processor import x86_64 as cpu
+from lastgasp.processor.instruction import Instruction
 
-__all__ = ["cpu"]
+__all__ = ["cpu", "decode"]
+
+
+def decode(registers: cpu.Registers, read: Callable[[int, int], bytes]) -> Instruction:
+    """The instruction at the program counter. The decoder is slow to import, so that waits."""
+    from lastgasp.processor import x86_64_decoder
+
+    return x86_64_decoder.decode(registers, read)

@@ -19,6 +19,8 @@ ARGUMENTS = ("rdi", "rsi", "rdx", "rcx", "r8", "r9")
 CALLEE_SAVED = ("rbx", "rbp", "r12", "r13", "r14", "r15")
 LONGEST_CALL = 7
 _EXIT_GROUP = 231
+_ARGUMENT_LOADS = ((b"\x48\x8d\x3d", b"\xbf"), (b"\x48\x8d\x35", b"\xbe"))
+"""`lea reg, [rip + N]` and `mov reg, N`, for rdi and rsi."""
 
 _LAYOUT = struct.Struct(f"<{len(REGISTER_NAMES)}Q")
 REGISTERS_SIZE = _LAYOUT.size
@@ -70,3 +72,27 @@ def _indirect_size(code: bytes) -> int:
 def is_exiting(registers: Registers) -> bool:
     """Whether the thread is in the system call that ends its process."""
     return registers.get("orig_rax") == _EXIT_GROUP
+
+
+def is_canonical(address: int) -> bool:
+    """Whether the number can be an address at all. For others the kernel reports address 0."""
+    return address >> 47 in (0, 0x1FFFF)
+
+
+def constant_arguments(code: bytes, end: int) -> list[int | None]:
+    """The constant addresses that the code before a call put in its first argument registers.
+
+    `code` ends at the return address `end`. The last load of each register counts.
+    """
+    found: list[int | None] = []
+    for relative, absolute in _ARGUMENT_LOADS:
+        at, direct = code.rfind(relative, 0, -4), code.rfind(absolute, 0, -4)
+        if at >= 0:
+            after = at + len(relative) + 4
+            distance = int.from_bytes(code[after - 4 : after], "little", signed=True)
+            found.append(end - len(code) + after + distance)
+        elif direct >= 0:
+            found.append(int.from_bytes(code[direct + 1 : direct + 5], "little"))
+        else:
+            found.append(None)
+    return found

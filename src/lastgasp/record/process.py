@@ -27,6 +27,8 @@ class Process(Record):
     exit_status: int | None = None
     """Set when a signal handler turned the crash into an ordinary exit."""
     seconds_running: float | None = None
+    stack_limit: int | None = None
+    """The most that the main thread's stack may grow to, in bytes."""
     variables: dict[str, str] = {}
     """The environment variables that are on the allow-list."""
 

@@ -1,6 +1,7 @@
 """Chooses the frames that are worth a line."""
 
 from collections.abc import Hashable
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from lastgasp.knowledge.frames import (
@@ -21,7 +22,8 @@ class Fold(NamedTuple):
     """A line that stands for frames that are not shown."""
 
     text: str
-    frames: int = 0
+    frames: int | None = 0
+    """How many; None if that is unknown, and 0 for a landmark."""
 
 
 Row = Frame | Fold
@@ -31,22 +33,20 @@ def fold(frames: list[Frame]) -> list[Row]:
     """Outermost first, as in a traceback, without glue, and with each recursion shown once."""
     frames = below_handler(frames)
     core = below_death(frames)
-    if len(core) < len(frames):
-        # Of the machinery that ends a process, keep the call that set it off.
-        named = (frame for frame in frames[len(frames) - len(core) - 1 :: -1] if frame.function)
-        frames = [next(named, frames[0]), *core]
+    ends_process = [f for f in frames[: len(frames) - len(core)] if f.function and not f.inlined]
     rows: list[Row] = []
-    outside = next((i for i, frame in enumerate(frames) if not _is_plumbing(frame)), len(frames))
-    for index, frame in enumerate(frames):
-        calls_runtime = index == outside - 1 and frame.function and not function_is("glue", frame)
-        if index == 0 or calls_runtime or not _is_noise(frame):
+    shown = _innermost_plumbing(core, named_end=not ends_process)
+    for index, frame in enumerate(core):
+        if index in shown or not _is_noise(frame):
             rows.append(frame)
         elif (landmark := _landmark(frame)) and landmark not in rows[-1:]:
             rows.append(landmark)
-        if frame.omitted != 0:
-            number = "an unknown number of frames" if frame.omitted is None else None
-            rows.append(Fold(f"{number or count(frame.omitted or 0, 'frame')} not recorded"))
-    return _fold_recursion(rows[::-1])
+        if frame.omitted is None:
+            rows.append(Fold("some frames not recorded", None))
+        elif frame.omitted:
+            rows.append(Fold(f"{count(frame.omitted, 'frame')} not recorded", frame.omitted))
+    # Of the machinery that ends a process, keep the call that set it off.
+    return _fold_recursion([*ends_process[-1:], *rows])[::-1]
 
 
 def essentials(rows: list[Row], limit: int) -> list[Row]:
@@ -59,17 +59,18 @@ def essentials(rows: list[Row], limit: int) -> list[Row]:
     own = [index for index, frame in frames if frame.kind == "python" and frame.user_code]
     named = [index for index, frame in frames if frame.kind == "native" and frame.function]
     last_own, last_python = max(own, default=-1), max(python, default=-1)
-    landmarks = [i for i, row in enumerate(rows) if isinstance(row, Fold) and not row.frames]
-    repeats = [i for i, row in enumerate(rows) if isinstance(row, Fold) and row.frames]
+    landmarks = [i for i, row in enumerate(rows) if isinstance(row, Fold) and row.frames == 0]
+    repeats = [i for i, row in enumerate(rows) if isinstance(row, Fold) and "repeat" in row.text]
     entry = [index for index in named if index > last_python]
     wanted = [
         *own[-1:],
         *native[-1:],
+        *[index for index, frame in frames if not _is_plumbing(frame)][-1:],
         *[index for index in python if index > last_own][:1],
         *python[-1:],
         *entry[:1],
         *named[:-3:-1],
-        *[index - back for index in repeats[-1:] for back in (0, 1)],
+        *[index - back for index in repeats[-1:] for back in (0, 1, 2)],
         *landmarks[:-3:-1],
         *own[-2:-1],
         *named[-3:-5:-1],
@@ -85,6 +86,16 @@ def group_alike(threads: list[Thread]) -> list[list[Thread]]:
         places = tuple((identity(frame), frame.line) for frame in thread.frames)
         groups.setdefault((places, thread.crashed, thread.holds_gil), []).append(thread)
     return list(groups.values())
+
+
+def _innermost_plumbing(frames: list[Frame], *, named_end: bool) -> set[int]:
+    """If it died in CPython or the C library: where, and through which call it got there."""
+    inner = takewhile(lambda pair: _is_plumbing(pair[1]) or pair[1].inlined, enumerate(frames))
+    real = [(index, f) for index, f in inner if not f.inlined and not library_is("bindings", f)]
+    named = [index for index, frame in real if frame.function and _landmark(frame) is None]
+    after = real[-1][0] + 1 if real else 0
+    called_by_native = any(frame.kind == "native" for frame in frames[after : after + 1])
+    return {*[index for index, _ in real[:named_end]], *named[:1], *named[-1:] * called_by_native}
 
 
 def _is_plumbing(frame: Frame) -> bool:
@@ -104,31 +115,55 @@ def _landmark(frame: Frame) -> Fold | None:
     """A hidden frame that says why the rest is running."""
     if is_interpreter(frame) and function_is("collecting", frame):
         return Fold("garbage collection")
+    if function_is("callbacks", frame):
+        return Fold("callback into Python")
     if function_is("exiting", frame):
         return Fold("interpreter shutdown" if is_interpreter(frame) else "process exit")
     return None
 
 
 def _fold_recursion(rows: list[Row]) -> list[Row]:
-    keys = [identity(row) if isinstance(row, Frame) else row for row in rows]
-    for cycle in reversed(cycles(keys)):
-        what = "frame repeats" if cycle.length == 1 else f"{cycle.length} frames repeat"
-        text = f"the {what} {count(cycle.times - 1, 'more time')}"
-        hidden = cycle.length * (cycle.times - 1)
-        innermost = rows[cycle.end - cycle.length : cycle.end]
-        rows[cycle.start : cycle.end] = [*innermost, Fold(text, hidden)]
-    return rows
+    """Innermost first. A recursion goes on across the gap that was left in a very deep stack."""
+    keys = [identity(row) if isinstance(row, Frame) else None for row in rows]
+    folded: list[Row] = []
+    done = 0
+    for cycle in cycles(keys):
+        members = set(keys[cycle.start : cycle.start + cycle.length])
+        if cycle.start < done or members == {None}:
+            continue
+        end = cycle.end
+        while end < len(rows) and (keys[end] in members or _is_gap(rows[end])):
+            end += 1
+        run = rows[cycle.start : end]
+        times = sum(isinstance(row, Frame) or not _is_gap(row) for row in run) // cycle.length
+        what = (
+            "the frame above repeats"
+            if cycle.length == 1
+            else f"the {cycle.length} frames above repeat"
+        )
+        more = "more than " if any(map(_is_gap, run)) else ""
+        note = Fold(f"{what} {more}{count(times, 'time')}", _total(run[cycle.length :]))
+        folded += [*rows[done : cycle.start], note, *run[: cycle.length]]
+        done = end
+    return folded + rows[done:]
+
+
+def _is_gap(row: Row) -> bool:
+    return isinstance(row, Fold) and row.frames != 0
+
+
+def _total(rows: list[Row]) -> int | None:
+    counts = [row.frames if isinstance(row, Fold) else 1 for row in rows]
+    return None if None in counts else sum(filter(None, counts))
 
 
 def _with_gaps(rows: list[Row], keep: set[int]) -> list[Row]:
     shown: list[Row] = []
-    skipped: list[Row] = []
-    for index, row in enumerate([*rows, Fold("")]):
-        if index not in keep and index < len(rows):
-            skipped.append(row)
-            continue
-        hidden = sum(one.frames if isinstance(one, Fold) else 1 for one in skipped)
-        shown += skipped if len(skipped) < 2 else [Fold(count(hidden, "more frame"), hidden)]
-        shown += [row] if index < len(rows) else []
-        skipped = []
+    for kept, group in groupby(enumerate(rows), key=lambda pair: pair[0] in keep):
+        run = [row for _, row in group]
+        hidden = _total(run)
+        if kept or (len(run) == 1 and shown):
+            shown += run
+        elif shown:
+            shown.append(Fold(count(hidden, "more frame") if hidden else "more frames", hidden))
     return shown

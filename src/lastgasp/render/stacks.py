@@ -1,50 +1,56 @@
 """Stacks as lines of text."""
 
-import re
 from collections.abc import Iterator
 
 from lastgasp.knowledge.frames import is_waiting
 from lastgasp.knowledge.phrases import count
+from lastgasp.knowledge.source import variables_used
 from lastgasp.record.threads import Frame, Thread, Variable
 from lastgasp.render.folding import Fold, Row, essentials, fold, group_alike
 from lastgasp.render.text import Screen, clip, clip_start, inert
 from lastgasp.render.words import place, remark, thread_title, value
 
-_SHOWN_VALUES = 4
-_NARROW = 64
+_SHOWN_VALUES, _LONGEST_VALUE = 6, 60
+_LEAST_ROOM = 16
 
 
 def format_rows(rows: list[Row], screen: Screen, width: int) -> Iterator[str]:
     """Two columns: what is running, and its source line or library."""
-    places = [len(inert(place(row))) for row in rows if isinstance(row, Frame)]
-    left = width if width < _NARROW else min(max(places, default=0), width * 11 // 20)
+    lengths = [len(inert(place(row))) for row in rows if isinstance(row, Frame)]
+    left = max((length for length in lengths if length <= width * 3 // 5), default=0)
+    last_own = next((r for r in rows[::-1] if isinstance(r, Frame) and r.user_code), None)
     for row in rows:
         if isinstance(row, Fold):
             yield screen.paint(clip(f"[{row.text}]", width), "dim")
             continue
-        own = row.user_code
-        name, beside = inert(place(row)), inert(remark(row))
-        if width >= _NARROW:
-            room = max(left, min(len(name), width - 2 - min(len(beside), 24)))
-            name = clip_start(name, room).ljust(left)
-            beside = clip(beside, width - len(name) - 2)
-            style = None if row.kind == "python" else "dim"
-            yield f"{screen.paint(name, 'bold' if own else None)}  {screen.paint(beside, style)}"
+        name, beside = clip_start(inert(place(row)), width).ljust(left), inert(remark(row))
+        room = width - len(name) - 2
+        painted = screen.paint(name, "bold" if row.user_code else None)
+        style = None if row.kind == "python" else "dim"
+        if len(beside) > room and (row is last_own or (row is rows[-1] and room < _LEAST_ROOM)):
+            yield from (painted, "  " + screen.paint(clip(beside, width - 2), style))
+        elif len(beside) <= room or room >= _LEAST_ROOM:
+            yield f"{painted}  {screen.paint(clip(beside, room), style)}"
         else:
-            yield screen.paint(clip_start(name, width), "bold" if own else None)
-            if beside and (own or row is rows[-1]):
-                yield "  " + clip(beside, width - 2)
+            yield painted
 
 
-def format_values(frames: list[Frame], width: int) -> Iterator[str]:
-    """The variables that the user's own line mentions, and the arguments of the last call."""
-    python = [frame for frame in frames if frame.variables]
+def format_values(frames: list[Frame], screen: Screen, indent: int) -> Iterator[str]:
+    """The variables that the user's own line uses, and those of the last line of Python."""
+    python = [frame for frame in frames if frame.kind == "python"]
     own = next((frame for frame in python if frame.user_code), None)
-    if own:
-        for text in _mentioned(own)[:_SHOWN_VALUES]:
-            yield clip(inert(text), width)
-    if python and python[0] is not own and (inner := _mentioned(python[0])):
-        yield clip(inert(f"in {python[0].function}: {', '.join(inner)}"), width)
+    for frame in {id(frame): frame for frame in (own, *python[:1]) if frame}.values():
+        used = variables_used(frame).items()
+        telling = [(name, v) for name, v in used if v.value or v.masked or v.shape is not None]
+        pairs = [f"{name} = {clip(value(v), _LONGEST_VALUE)}" for name, v in telling]
+        lines = [f"in {frame.function}: " if frame is not own and pairs else ""]
+        for pair in pairs[:_SHOWN_VALUES]:
+            joint = ", " if " = " in lines[-1] else ""
+            if joint and len(lines[-1] + joint + pair) > screen.width - indent:
+                lines.append(pair)
+            else:
+                lines[-1] += joint + pair
+        yield from (clip(inert(line), screen.width - indent) for line in lines[:2] if line)
 
 
 def format_threads(threads: list[Thread], screen: Screen, limit: int) -> Iterator[str]:
@@ -108,19 +114,3 @@ def _format_variable(variable: Variable, indent: str) -> Iterator[str]:
     yield inert(f"{indent}{variable.name}{kind} = {value(variable)}")
     for attribute in variable.attributes:
         yield inert(f"{indent}  .{attribute.name} = {value(attribute)}")
-
-
-def _mentioned(frame: Frame) -> list[str]:
-    """`name = value` for the names on the frame's line; its arguments if the line is unknown."""
-    known: dict[str, Variable] = {}
-    for variable in frame.variables:
-        known[variable.name] = variable
-        known |= {f"{variable.name}.{part.name}": part for part in variable.attributes}
-    if frame.source is None:
-        names = [variable.name for variable in frame.variables if variable.argument]
-    else:
-        code = re.sub(r"""^[\w, ]+=(?!=)|"[^"]*"|'[^']*'|#.*""", "", frame.source)
-        found = re.findall(r"(?<![\w.])(\w+)(\.\w+)?(?!\w*=[^=])", code)
-        names = [name + rest if name + rest in known else name for name, rest in found]
-    shown = [name for name in dict.fromkeys(names) if name in known and name != "self"]
-    return [f"{name} = {value(known[name])}" for name in shown]

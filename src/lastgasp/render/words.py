@@ -53,14 +53,14 @@ def short_path(file: str) -> str:
     if inside is None:
         return file if file.startswith("<") else os.path.basename(file.replace("\\", "/"))
     top, *rest = inside.split("/")
-    return inside if len(rest) < 3 else f"{top}/.../{rest[-1]}"
+    return inside if len(rest) < 2 or len(inside) <= 28 else f"{top}/.../{rest[-1]}"
 
 
 def place(frame: Frame) -> str:
     """What is running: `train.py:7 in fit`, or a native function."""
     if frame.kind == "python":
         where = short_path(frame.file or "?") + (f":{frame.line}" if frame.line else "")
-        return f"{where} in {frame.qualified_name or frame.function or '?'}"
+        return f"{where} in {frame.function or '?'}"
     if frame.function:
         return readable_function(frame.function)
     if frame.library and frame.offset is not None:

@@ -60,6 +60,15 @@ class Memory:
     def pointers(self, address: int, count: int) -> tuple[int, ...]:
         return struct.unpack(f"<{count}Q", self.read(address, 8 * count))
 
+    def word_or_zero(self, address: int) -> int:
+        """For following a value that may be no pointer at all."""
+        return int.from_bytes(self.read_some(address, 8), "little")
+
+    def words(self, address: int, size: int) -> list[int]:
+        """The readable words of `size` bytes, for searching."""
+        data = self.read_some(address, size)
+        return memoryview(data[: len(data) // 8 * 8]).cast("Q").tolist()
+
     def c_string(self, address: int, limit: int = 256) -> str:
         """Text up to a NUL, the limit or the end of readable memory."""
         data = self.read_some(address, limit)

@@ -65,13 +65,13 @@ class Unwinder:
 
     def _from_slot(self, registers: cpu.Registers, slot: int) -> list[Step]:
         """Walk on from the return address that is stored at `slot`, if one is."""
-        address = int.from_bytes(self._snapshot.memory.read_some(slot, 8), "little")
-        if not self._is_return_address(address):
+        address = self._snapshot.memory.word_or_zero(slot)
+        if not self.is_return_address(address):
             return []
         first, *rest = self._walk(cpu.returned_to(registers, address, slot + 8))
         return [first._replace(address=address, exact=False), *rest]
 
-    def _is_return_address(self, address: int) -> bool:
+    def is_return_address(self, address: int) -> bool:
         if not self._code.is_code(address):
             return False
         before = self._snapshot.memory.read_some(address - cpu.LONGEST_CALL, cpu.LONGEST_CALL)
@@ -113,9 +113,8 @@ class Unwinder:
     def _scan(self, registers: cpu.Registers, start: int) -> list[Step]:
         """The first stored return address from which the walk reaches the thread's start."""
         start -= start % 8
-        data = self._snapshot.memory.read_some(start, _SCAN_BYTES)
-        words = memoryview(data[: len(data) // 8 * 8]).cast("Q")
-        slots = (start + 8 * i for i, word in enumerate(words) if self._is_return_address(word))
+        words = self._snapshot.memory.words(start, _SCAN_BYTES)
+        slots = (start + 8 * i for i, word in enumerate(words) if self.is_return_address(word))
         for _, slot in zip(range(_SCAN_TRIES), slots, strict=False):
             steps = self._from_slot(registers, slot)
             if steps and self._is_complete(steps):

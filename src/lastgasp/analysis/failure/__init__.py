@@ -1,0 +1,35 @@
+"""Why a program ended itself.
+
+The reason was printed, but lastgasp puts no pipe on the program's stderr. It is read from memory,
+where each runtime leaves it.
+"""
+
+from lastgasp.analysis.failure.cxx import cxx_exception, cxx_terminate
+from lastgasp.analysis.failure.fatal_calls import logged_check, python_fatal_error, qt_fatal
+from lastgasp.analysis.failure.glibc import glibc_message
+from lastgasp.analysis.failure.remains import Remains
+from lastgasp.analysis.failure.rust import rust_panic
+from lastgasp.analysis.scene import Scene
+from lastgasp.redaction import mask_text
+
+_MAX_MESSAGE = 600
+_READERS = (
+    glibc_message,
+    python_fatal_error,
+    qt_fatal,
+    cxx_exception,
+    cxx_terminate,
+    rust_panic,
+    logged_check,
+)
+
+
+def read_failure(scene: Scene) -> None:
+    crash = scene.crash
+    trapped = crash.signal == "SIGTRAP" or crash.fault.instruction == "ud2"
+    if not (scene.registers and (crash.signal == "SIGABRT" or trapped)):
+        return
+    remains = Remains(scene)
+    crash.failure = next(filter(None, (read(remains) for read in _READERS)), None)
+    if crash.failure and crash.failure.message:
+        crash.failure.message = " ".join(mask_text(crash.failure.message).split())[:_MAX_MESSAGE]

@@ -1,0 +1,70 @@
+"""The C++ exception that ended the program, laid out as the Itanium ABI says."""
+
+from collections.abc import Iterator
+
+from lastgasp.analysis.failure.remains import Remains
+from lastgasp.binaries.demangle import demangle_type
+from lastgasp.processor import cpu
+from lastgasp.record.fault import Failure
+
+_CLASSES = (b"++CCUNG", b"++CGNLC")
+"""`GNUCC++` and `CLNGC++`, as the last seven bytes of a little-endian word."""
+_TYPE, _HANDLERS, _OBJECT = -80, -40, 32
+"""Offsets from the unwinder's header: the `type_info`, the count of handlers, the thrown object."""
+_LLVM_PRIMARY = -88
+_OBJECT_WORDS = 24
+_THREAD_LOCAL_BLOCKS, _THREAD_LOCAL_BYTES = 512, 64
+_TERMINATORS = ("std::terminate", "__cxxabiv1::__terminate", "std::__terminate")
+
+
+def cxx_exception(remains: Remains) -> Failure | None:
+    """`std::terminate` counts as a handler, which tells its exception from older ones."""
+    memory = remains.memory
+    for header in _headers(remains):
+        if not 0 < int.from_bytes(memory.read_some(header + _HANDLERS, 4), "little") < 100:
+            continue
+        thrown = header + _OBJECT
+        if memory.read_some(header, 1) == b"\1":  # rethrown: it only refers to the real one
+            is_gnu = memory.read_some(header + 1, 7) == _CLASSES[0]
+            thrown = memory.word_or_zero(header + (_TYPE if is_gnu else _LLVM_PRIMARY))
+        type_info = memory.word_or_zero(thrown - _OBJECT + _TYPE)
+        name = memory.read_some(memory.word_or_zero(type_info + 8), 1024).partition(b"\0")[0]
+        if name and name.isascii():
+            kind = demangle_type(name.decode())
+            return Failure(kind="cxx-exception", type=kind, message=_message(remains, thrown))
+    return None
+
+
+def cxx_terminate(remains: Remains) -> Failure | None:
+    if "__cxa_pure_virtual" in remains.names:
+        return Failure(kind="cxx-terminate", message="pure virtual method called")
+    return Failure(kind="cxx-terminate") if set(_TERMINATORS) & set(remains.names) else None
+
+
+def _headers(remains: Remains) -> Iterator[int]:
+    """The runtime may be linked in and stripped, so exceptions are known by their content."""
+    for values in (_thread_locals(remains), remains.values):
+        for value in values:
+            for header in (value, value - _TYPE, value - _OBJECT):
+                if value > 1 << 16 and remains.memory.read_some(header + 1, 7) in _CLASSES:
+                    yield header
+
+
+def _thread_locals(remains: Remains) -> Iterator[int]:
+    """The start of each library's thread-local block; libstdc++ keeps the exception there."""
+    memory = remains.memory
+    vector = memory.word_or_zero(remains.scene.registers[cpu.THREAD_POINTER] + 8)
+    count = min(memory.word_or_zero(vector - 16), _THREAD_LOCAL_BLOCKS)
+    for block in memory.words(vector + 16, 16 * count)[::2]:
+        yield from memory.words(block, _THREAD_LOCAL_BYTES)
+
+
+def _message(remains: Remains, thrown: int) -> str | None:
+    """`what()` cannot be called. Nearly every exception's first pointer to text is its result."""
+    size = remains.memory.word_or_zero(thrown - 136) & ~0xF  # of malloc's block, if it is one
+    words = min(_OBJECT_WORDS, (size - 136) // 8) if 136 < size < 1 << 16 else _OBJECT_WORDS
+    for word in remains.memory.words(thrown, 8 * words):
+        is_table = remains.scene.code.is_code(remains.memory.word_or_zero(word))
+        if not is_table and (text := remains.text(word)) and (len(text) > 6 or text.isalpha()):
+            return text
+    return None
