@@ -22,7 +22,14 @@ STATUS_UNKNOWN = 125
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [-h] [--json FILE] [--timeout SECONDS] [--no-ptrace] -- COMMAND..."
+    parser.usage = (
+        "%(prog)s [-h] [--json FILE] [--memcheck] [--timeout SECONDS] [--no-ptrace] -- COMMAND..."
+    )
+    parser.add_argument(
+        "--memcheck",
+        action="store_true",
+        help="find use after free, double free and heap overflow; slower, and needs more memory",
+    )
     parser.add_argument(
         "--timeout",
         type=float,
@@ -39,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> int:
     command = options.command[1:] if options.command[:1] == ["--"] else options.command
-    return run(command, options.json, options.timeout, not options.no_ptrace)
+    return run(command, options.json, options.timeout, not options.no_ptrace, options.memcheck)
 
 
 def execute_usual_form(arguments: list[str]) -> int | None:
@@ -58,18 +65,25 @@ def execute_usual_form(arguments: list[str]) -> int | None:
     return run(arguments[arguments[:1] == ["--"] :], json, timeout, use_ptrace)
 
 
-def run(command: list[str], json: str | None, timeout: float | None, use_ptrace: bool) -> int:
+def run(
+    command: list[str],
+    json: str | None,
+    timeout: float | None,
+    use_ptrace: bool,
+    memcheck: bool = False,
+) -> int:
     if sys.stderr is None:  # it was closed
         sys.stderr = open(os.devnull, "w")  # noqa: SIM115
     if json is not None:
         from lastgasp.cli.output import check_json_path
 
         check_json_path(json)
+    env = _memcheck_environment(use_ptrace) if memcheck else None
     if sys.platform != "linux":
-        return _run_portably(command, json, timeout)
+        return _run_portably(command, json, timeout, env)
     from lastgasp.runner.front import Front, die_by
 
-    front = Front(command, timeout=timeout, use_ptrace=use_ptrace, output=json)
+    front = Front(command, timeout=timeout, use_ptrace=use_ptrace, output=json, env=env)
     reporter = None
     for event in front:
         reporter = reporter or _reporter()
@@ -82,10 +96,28 @@ def run(command: list[str], json: str | None, timeout: float | None, use_ptrace:
     os._exit(_status(front.returncode, front.timed_out))
 
 
-def _run_portably(command: list[str], json: str | None, timeout: float | None) -> int:
+def _memcheck_environment(use_ptrace: bool) -> dict[str, str]:
+    from lastgasp.memcheck import memcheck_setup
+
+    given = None
+    if sys.platform == "linux":
+        from lastgasp.capture.launch import original_environment
+
+        given = {os.fsdecode(k): os.fsdecode(v) for k, v in original_environment().items()}
+    environment, notice = memcheck_setup(given)
+    if notice:
+        _reporter().note(notice)
+    elif not use_ptrace:
+        _reporter().note("With --no-ptrace, --memcheck cannot show a block's history.")
+    return environment
+
+
+def _run_portably(
+    command: list[str], json: str | None, timeout: float | None, env: dict[str, str] | None
+) -> int:
     from lastgasp.runner import portable
 
-    result = portable.run_in_foreground(command, timeout)
+    result = portable.run_in_foreground(command, timeout, env)
     reporter = _reporter()
     for crash in result.crashes:
         reporter.report(crash)

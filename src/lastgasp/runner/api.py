@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import warnings
 from collections.abc import Collection, Mapping, Sequence
 from typing import IO, Any
 
@@ -20,6 +21,7 @@ def run(
     stdout: int | IO[Any] | None = None,
     stderr: int | IO[Any] | None = None,
     pass_fds: Collection[int] = (),
+    memcheck: bool = False,
     ptrace: bool = True,
     save: bool = True,
 ) -> Result:
@@ -27,7 +29,8 @@ def run(
 
     The arguments that `subprocess.run` also has mean the same, except that a `timeout` gives a
     crash with the stacks of the hang, and no exception. Nothing is printed. With `save`, each
-    crash is kept for `lastgasp show`; if that fails, the crash's `notes` say so.
+    crash is kept for `lastgasp show`; if that fails, the crash's `notes` say so. `memcheck`
+    is `--memcheck`, and gives a RuntimeWarning where only the debug switches are to be had.
 
     Raises `LastgaspError` if the program cannot be started. If the call is interrupted, as by
     KeyboardInterrupt, the program is killed.
@@ -36,6 +39,12 @@ def run(
         raise LastgaspError("The command must be a list of words.", 'Try: ["python", "script.py"]')
     if subprocess.PIPE in (stdin, stdout, stderr):
         raise LastgaspError("lastgasp.run does not read or write pipes.", "Pass an open file.")
+    if memcheck:
+        from lastgasp.memcheck import memcheck_setup
+
+        env, notice = memcheck_setup(env)
+        if notice:
+            warnings.warn(notice, RuntimeWarning, stacklevel=2)
     options: dict[str, Any] = {"stdin": stdin, "stdout": stdout, "stderr": stderr}
     options |= {"cwd": cwd, "env": env, "pass_fds": pass_fds, "timeout": timeout}
     if sys.platform != "linux":

@@ -34,12 +34,13 @@ class Front(Supervision):
         timeout: float | None = None,
         use_ptrace: bool = True,
         output: str | None = None,
+        env: dict[str, str] | None = None,
     ) -> None:
         linux.reserve_standard_descriptors()
         keep = {2, *_descriptors_of(output)}
         self._mask = linux.block_signals()
         super().__init__(
-            command, env=original_environment(), timeout=timeout, use_ptrace=use_ptrace
+            command, env=env or original_environment(), timeout=timeout, use_ptrace=use_ptrace
         )
         linux.close_descriptors(keep={*keep, self.fileno()})
         self._signals = linux.SignalQueue()

@@ -45,11 +45,13 @@ def run(
         logs.remove()
 
 
-def run_in_foreground(command: Sequence[str], timeout: float | None) -> Result:
+def run_in_foreground(
+    command: Sequence[str], timeout: float | None, env: Mapping[str, str] | None = None
+) -> Result:
     """Ctrl-C reaches the program by itself, and the program decides whether that ends it."""
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, lambda *_: None)
-    return run(command, timeout, close_fds=False)
+    return run(command, timeout, env, close_fds=False)
 
 
 def _start(
