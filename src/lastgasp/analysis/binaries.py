@@ -7,17 +7,15 @@ from collections.abc import Iterable
 from lastgasp.analysis.bindings import Linkage
 from lastgasp.analysis.scene import Scene
 from lastgasp.binaries.builds import Build
-from lastgasp.binaries.x86_64 import variables_loaded
+from lastgasp.binaries.x86_64 import variable_followed
 from lastgasp.knowledge.frames import CPYTHON
 from lastgasp.knowledge.involvement import native_calls, own_frames, pybind11_frame
 from lastgasp.knowledge.runtimes import runtime_named
+from lastgasp.processor import cpu
 from lastgasp.record.binaries import Binaries, Binary, ResizedType
-from lastgasp.snapshot.modules import Module
 
 _SIZE_WARNING = r"([\w.]+) size changed(?:.*Expected (\d+)\D+(\d+))?"
 _MAX_INVOLVED = 3
-_LOOK_BACK = 256
-"""How many bytes of code before the fault are searched for the load of a variable."""
 
 
 def inspect_binaries(scene: Scene) -> None:
@@ -119,21 +117,12 @@ class _Survey:
                 self._keep(build.path).runtime = build.runtime
 
     def _read_unset_global(self) -> bool | None:
-        """Directly, or through the slot that holds the address of an exported variable."""
-        frames = native_calls(self._scene.crash)
-        address = (frames[0].address or 0) if frames else 0
-        module = self._scene.snapshot.module_at(address)
-        if module is None:
+        counter, memory = self._scene.registers.get(cpu.PROGRAM_COUNTER), self._scene.memory
+        if counter is None:
             return None
-        start = max(module.start, address - _LOOK_BACK)
-        loaded = variables_loaded(self._scene.memory.read_some(start, address - start), start)
-        values = [self._variable(module, at) for at in loaded]
-        return 0 in values or 0 in [self._variable(module, value) for value in values if value]
-
-    def _variable(self, module: Module, address: int) -> int | None:
-        data = self._scene.memory.read_some(address, 8)
-        inside = module.start <= address < module.end and len(data) == 8
-        return int.from_bytes(data, "little") if inside else None
+        variable = variable_followed(memory.read_some, counter)
+        inside = variable is not None and self._scene.snapshot.module_at(variable) is not None
+        return inside and memory.read_some(variable or 0, 8) == bytes(8)
 
     def _builds(self, paths: Iterable[str | None]) -> list[Build]:
         modules = (self._modules[path] for path in paths if path in self._modules)

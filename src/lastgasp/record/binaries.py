@@ -74,7 +74,7 @@ class Binaries(Record):
     calls: list[Call] = []
     """Innermost first; kept only if there are `bindings`."""
     unset_global: bool | None = None
-    """The code that crashed had just read a variable of its library that holds zero."""
+    """The pointer that faulted came from a library's global variable, which holds zero."""
 
     def file(self, path: str) -> Binary:
         return next((file for file in self.files if file.path == path), Binary(path=path))

@@ -25,11 +25,7 @@ class Conflict(NamedTuple):
 
 def owner(file: Binary) -> str:
     """The package with its version, or else the file."""
-    return release(file.package, file.version) or short_library(file.path)
-
-
-def release(package: str | None, version: str | None) -> str | None:
-    return f"{package} {version}" if package and version else package
+    return f"{file.package} {file.version}" if file.package and file.version else short_owner(file)
 
 
 def label(file: Binary) -> str:

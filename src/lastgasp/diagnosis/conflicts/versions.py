@@ -9,7 +9,6 @@ from lastgasp.diagnosis.conflicts.conflict import (
     owner,
     packages_of,
     paths_of,
-    release,
     short_owner,
 )
 from lastgasp.knowledge.names import short_library
@@ -71,7 +70,7 @@ def resized_types(binaries: Binaries) -> Iterator[Conflict]:
 def _resized(resized: ResizedType, files: list[Binary]) -> Conflict:
     module = resized.name.partition(".")[0]
     provider = resized.package or module
-    installed = release(resized.package, resized.version) or module
+    installed = f"the installed {resized.version or 'one'}"
     sizes = (
         f"takes {resized.size} bytes, but {label(files[0])} expects {resized.compiled_size}"
         if resized.size

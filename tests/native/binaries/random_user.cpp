@@ -1,0 +1,3 @@
+#include <random>
+
+extern "C" unsigned draw() { return std::random_device()(); }
