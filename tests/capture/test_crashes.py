@@ -194,7 +194,7 @@ def test_killing_ones_own_workers_is_routine(lastgasp):
 
 
 def test_a_workers_sigkill_is_reported_if_a_shell_passes_it_on(lastgasp):
-    outcome = lastgasp("run", "--", "sh", "-c", "sleep 60 & kill -9 $!; wait $!")
+    outcome = lastgasp("run", "--", "sh", "-c", "sleep 60 & sleep 0.3; kill -9 $!; wait $!")
     assert outcome.returncode == 137
     assert (outcome.crash["signal"], outcome.crash["process"]["first"]) == ("SIGKILL", False)
 

@@ -64,6 +64,12 @@ def test_the_programs_own_faulthandler_keeps_its_output(lastgasp):
     assert "its own output" in outcome.crash["notes"][1]
 
 
+def test_an_inner_lastgasp_owns_the_report(lastgasp):
+    outcome = lastgasp("run", "--no-ptrace", "--", *under_lastgasp(FAULT, "--no-ptrace"))
+    assert (outcome.returncode, outcome.crashes) == (-signal.SIGSEGV, [])
+    assert "string_at" in outcome.stderr
+
+
 def test_the_portable_runner_reports_crashes_hangs_and_missing_commands():
     crashed = portable.run(python_command(FAULT), None)
     assert (crashed.returncode, crashed.crashes[0].signal) == (-signal.SIGSEGV, "SIGSEGV")

@@ -8,7 +8,6 @@ import sys
 
 from lastgasp.capture import linux, procfs, syscalls
 from lastgasp.capture.light import signal
-from lastgasp.processor import cpu
 
 EVENT_FORK, EVENT_VFORK, EVENT_CLONE, EVENT_EXEC, EVENT_EXIT, EVENT_STOP = 1, 2, 3, 4, 6, 128
 WAIT_ALL = 0x40000000
@@ -97,7 +96,7 @@ def event_message(tid: int) -> int:
 
 
 def registers(tid: int) -> bytes:
-    return _read(_GETREGS, tid, cpu.REGISTERS_SIZE)
+    return _read(_GETREGS, tid, syscalls.REGISTERS_SIZE)
 
 
 def siginfo(tid: int) -> bytes:

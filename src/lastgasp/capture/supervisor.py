@@ -22,6 +22,7 @@ from lastgasp.capture.light import signal
 from lastgasp.capture.process import Process
 from lastgasp.capture.timers import Timers
 from lastgasp.capture.traced import Traced
+from lastgasp.capture.waiter import Waiter
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
     from lastgasp.capture.request import Request
     from lastgasp.capture.untraced import Untraced
 
-_WAIT = os.WNOHANG | os.WUNTRACED | os.WCONTINUED | ptrace.WAIT_ALL
 _STOPS_PER_TURN = 256
 _SURVIVOR_SECONDS = 2.0
 
@@ -53,6 +53,7 @@ class Supervisor:
         self._timed_out = False
         self._job_stop = 0
         self._timers = Timers()
+        self._waiter = Waiter()
         linux.set_name(linux.SUPERVISOR_NAME)
         ignore_children = signal.signal(signal.SIGCHLD, signal.SIG_DFL) == signal.SIG_IGN
         self._signals = linux.SignalQueue()
@@ -73,14 +74,12 @@ class Supervisor:
         self._launch.proceed(self._watch.environment(request.environment))
 
     def _choose_watch(self, analyse: Analyse) -> Traced | Untraced:
+        shared = (self._first, self._client, self._timers, self._oom)
         if self._obstacle is None:
-            return Traced(self._first, self._client, self._timers, self._oom, analyse, self._mirror)
+            return Traced(*shared, analyse, self._mirror)
         from lastgasp.capture.untraced import Untraced
 
-        timed = self._request.timeout is not None
-        if timed or self._request.kill_survivors:
-            linux.adopt_orphans()  # nothing else would lead to them
-        return Untraced(self._first, self._client, self._timers, self._oom, self._mirror, timed)
+        return Untraced(self._request, *shared, self._mirror)
 
     def run(self) -> None:
         """Leaving detaches the survivors, which notice nothing."""
@@ -121,10 +120,7 @@ class Supervisor:
 
     def _reap(self) -> None:
         for _ in range(_STOPS_PER_TURN):
-            try:
-                tid, status = os.waitpid(-1, _WAIT)
-            except ChildProcessError:
-                return
+            tid, status = self._waiter.next_status()
             if not tid:
                 return
             if self._starting:

@@ -61,7 +61,7 @@ class Traced:
         process = self._tracer.ended(tid, status)
         if process is None or process.judged or not self._tracer.capturing:
             return
-        number = status & 0x7F  # it died without a stop, as some kernels allow
+        number = status & 0x7F  # SIGKILL can overtake the stop at exit
         if number in linux.CRASH_SIGNALS:
             facts = process.facts("signal") | {"fatal": (tid, number, b"", b"")}
             self._client.send("crash", facts, None, None)
@@ -69,6 +69,8 @@ class Traced:
             facts = process.facts("killed") | self._oom.judge(tid)
             if process.first or facts.get("oom_killed"):
                 self._client.send("crash", facts, None, None)
+            else:
+                self._tracer.killed_worker = facts
 
     def advance(self) -> None:
         if not (self._queue or self._helpers):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import time
 
@@ -10,7 +11,7 @@ from lastgasp.capture.light import signal
 
 MOST_REPORTED = 8
 
-_WRAPPERS = {b"sh", b"bash", b"dash", b"zsh", b"timeout", b"time", b"uv", b"make", b"lastgasp"}
+_WRAPPERS = {b"sh", b"bash", b"dash", b"zsh", b"timeout", b"time", b"uv", b"make"}
 _BYSTANDERS = (b"resource_tracker import main", b"semaphore_tracker import main")
 
 
@@ -21,13 +22,18 @@ def worth_reporting(pids: list[int]) -> list[int]:
     def only_waits(pid: int) -> bool:
         name, command = procfs.name(pid), procfs.read(pid, "cmdline")
         wrapper = name in _WRAPPERS and pid in parents
-        front = b"\0-m\0lastgasp\0run\0" in command or name == b"lastgasp"
-        own = front or name in linux.OWN_NAMES
+        own = is_front(command.split(b"\0")) or name in linux.OWN_NAMES
         return wrapper or own or any(text in command for text in _BYSTANDERS)
 
     chosen = [pid for pid in pids if not only_waits(pid)] or pids[:1]
     chosen.sort(key=lambda pid: "python" not in os.path.basename(procfs.link(pid, "exe") or ""))
     return chosen[:MOST_REPORTED]
+
+
+def is_front(command: list[bytes]) -> bool:
+    """Whether this is `lastgasp run`, directly or through an interpreter."""
+    words = [os.path.basename(word) for word in command[:4]]
+    return (b"lastgasp", b"run") in itertools.pairwise(words)
 
 
 def inner_supervisors() -> list[int]:

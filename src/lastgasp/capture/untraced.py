@@ -10,6 +10,7 @@ from lastgasp.capture.channel import Channel
 from lastgasp.capture.faultlogs import FaultLogs, has_dump
 from lastgasp.capture.oom import OomWatch
 from lastgasp.capture.process import Process
+from lastgasp.capture.request import Request
 from lastgasp.capture.timers import Timers
 
 _HANG_SIGNAL = signal.SIGRTMAX - 3
@@ -20,12 +21,12 @@ _DUMP_SECONDS = 0.3
 class Untraced:
     def __init__(
         self,
+        request: Request,
         first: Process,
         client: Channel,
         timers: Timers,
         oom: OomWatch,
         on_job_stop: Callable[[int], None],
-        has_timeout: bool,
     ) -> None:
         self.busy = False
         self._first = first
@@ -33,7 +34,10 @@ class Untraced:
         self._timers = timers
         self._oom = oom
         self._on_job_stop = on_job_stop
-        self._logs = FaultLogs(_HANG_SIGNAL if has_timeout else 0)
+        self._logs = FaultLogs(_HANG_SIGNAL if request.timeout else 0)
+        first.judged = tree.is_front(request.command)  # it only echoes its own program's end
+        if request.timeout or request.kill_survivors:
+            linux.adopt_orphans()  # nothing else would lead to them
         self.environment = self._logs.environment
         timers.after(_SCAN_SECONDS, self._keep_scanning)
 
