@@ -77,6 +77,6 @@ def test_a_damaged_file_yields_facts_or_none(module, data):
     length = data.draw(st.just(size) | st.integers(HEADER.size, size))
     build = Build("m.so", ElfFile(bytes(content[:length])))
     assert isinstance(build.describe(), Binary)
-    for slot, index in build.dynamic.function_slots():
-        for symbol in (build.dynamic.symbol(index), build.dynamic.symbol_in_slot(slot)):
-            assert symbol is None or isinstance(symbol.name, str)
+    for slot, _ in build.dynamic.slots_of(["Py"]):
+        symbol = build.dynamic.symbol_in_slot(slot)
+        assert symbol is None or isinstance(symbol.name, str)

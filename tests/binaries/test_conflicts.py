@@ -3,7 +3,7 @@
 import pytest
 
 from lastgasp.diagnosis.conflicts import find_conflicts
-from lastgasp.record.binaries import Binaries, Binary, Binding
+from lastgasp.record.binaries import Binaries, Binary, Binding, ResizedType
 
 BARE = "__pybind11_internals_v3__"
 TAGGED = "__pybind11_internals_v4_gcc_libstdcpp_cxxabi1011__"
@@ -61,6 +61,12 @@ def test_a_build_for_another_python_is_harmless_beside_the_right_one():
 def test_two_copies_are_a_warning_only_if_the_runtime_minds(runtime, severity):
     assert not found(file("a", runtime=runtime))
     assert found(file("a", runtime=runtime), file("b", runtime=runtime)) == [(severity, ["a", "b"])]
+
+
+@pytest.mark.parametrize(("package", "severity"), [("numpy", "note"), ("shapes", "warning")])
+def test_a_type_that_grew_is_a_warning_unless_it_is_made_to_grow(package, severity):
+    resized = ResizedType(name=f"{package}.Thing", package=package, users=["/site/a.so"])
+    assert found(file("a"), resized=[resized]) == [(severity, ["a", package])]
 
 
 def test_redefining_part_of_the_cxx_library_is_a_warning():

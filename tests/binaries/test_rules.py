@@ -102,7 +102,7 @@ def test_numpys_size_warnings_are_taken_as_harmless(site, extension):
     site.install("plot", extension("layout_user.c", "plot", "-DMODULE=numpy", "-DCLASS=flatiter"))
     outcome = site.run("import numpy, plot; plot.unrelated()")
     assert is_plain_null(outcome)
-    assert outcome.crash["binaries"]["resized"][0]["name"] == "numpy.flatiter"
+    assert "numpy.flatiter size changed" in outcome.crash["interpreter"]["size_warnings"][0]
 
 
 def test_a_wheel_for_another_python_is_blamed_for_its_crash(site, extension):
@@ -171,3 +171,28 @@ def test_a_runtime_that_aborts_on_meeting_its_copy_blames_both_owners(site):
 @pytest.mark.usefixtures("two_runtimes")
 def test_a_null_pointer_given_to_one_of_two_copies_is_just_that(site):
     assert is_plain_null(site.run(TWO_RUNTIMES + "a.read_at(None)"))
+
+
+def test_a_crash_on_the_way_from_one_copy_into_another_blames_both_owners(site, build):
+    site.install("one", build("binaries/single_runtime.c", name="libgomp.so.1"))
+    site.install("two", build("binaries/single_runtime.c", name="libgomp-0a1b2c3d.so.1"))
+    cause, culprits, _ = verdict(
+        site.run("""
+            from ctypes import CDLL
+            one, two = CDLL("libgomp.so.1"), CDLL("libgomp-0a1b2c3d.so.1")
+            one.hand_over(two.read_at)
+        """)
+    )
+    assert (cause, set(culprits)) == ("library-clash", {"one", "two"})
+
+
+def test_size_warnings_are_found_in_every_python(lastgasp, python):
+    code = """
+        import ctypes, sys
+        importer = sys.modules.get("_frozen_importlib", sys.modules[__name__])
+        names = {"warn": ctypes.pythonapi.PyErr_WarnEx, "level": ctypes.c_ssize_t(0)}
+        eval("warn(None, b'a.B size changed', level)", vars(importer), names)
+        ctypes.string_at(8, 8)
+    """
+    outcome = lastgasp.script(code, python=python.path)
+    assert outcome.crash["interpreter"]["size_warnings"] == ["a.B size changed"]

@@ -8,6 +8,8 @@ from lastgasp.analysis.bindings import Linkage
 from lastgasp.analysis.scene import Scene
 from lastgasp.binaries.builds import Build
 from lastgasp.binaries.x86_64 import variable_followed
+from lastgasp.cpython import Runtime
+from lastgasp.knowledge import is_listed
 from lastgasp.knowledge.frames import CPYTHON
 from lastgasp.knowledge.involvement import native_calls, own_frames, pybind11_frame
 from lastgasp.knowledge.runtimes import runtime_named
@@ -48,20 +50,11 @@ class _Survey:
         warnings = [re.match(_SIZE_WARNING, text) for text in runtime.warnings_shown()]
         for warning in filter(None, warnings):
             runtime.state.size_warnings.append(warning.string)
-            users = [build.path for build in self._involved if build.imports_type(warning[1])]
-            if users:
-                file = runtime.imported().get(warning[1].rpartition(".")[0])
-                package = self._package(file) if file else None
-                sizes = [int(size) if size else None for size in warning.groups()[1:]]
-                resized = ResizedType(
-                    name=warning[1],
-                    compiled_size=sizes[0],
-                    size=sizes[1],
-                    package=package,
-                    version=self._version(package),
-                    users=[self._keep(path).path for path in users],
+            if not is_listed("growing-types", warning[1]):
+                # Cython warns only of growth, and its releases give the sizes in either order.
+                self._add_resized(
+                    runtime, warning[1], sorted(map(int, filter(None, warning.groups()[1:])))
                 )
-                self.facts.resized.append(resized)
 
     def add_other_pythons(self) -> None:
         for build in self._involved:
@@ -115,6 +108,19 @@ class _Survey:
         for build in builds:
             if build.runtime and copies[build.runtime] > 1:
                 self._keep(build.path).runtime = build.runtime
+
+    def _add_resized(self, runtime: Runtime, name: str, sizes: list[int]) -> None:
+        users = [self._keep(one.path).path for one in self._involved if one.imports_type(name)]
+        if not users:
+            return
+        file = runtime.imported().get(name.rpartition(".")[0])
+        package = self._package(file) if file else None
+        resized = ResizedType(
+            name=name, package=package, version=self._version(package), users=users
+        )
+        if sizes:
+            resized.compiled_size, resized.size = sizes
+        self.facts.resized.append(resized)
 
     def _read_unset_global(self) -> bool | None:
         counter, memory = self._scene.registers.get(cpu.PROGRAM_COUNTER), self._scene.memory

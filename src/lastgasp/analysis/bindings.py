@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterator
 from functools import cache, cached_property
+from itertools import islice
 
 from lastgasp.analysis.scene import Scene
 from lastgasp.binaries.builds import Build
 from lastgasp.binaries.demangle import demangle
 from lastgasp.binaries.x86_64 import slot_called
 from lastgasp.knowledge import is_listed
-from lastgasp.knowledge.frames import CPYTHON
+from lastgasp.knowledge.frames import is_interpreter
 from lastgasp.knowledge.involvement import class_of, native_calls
 from lastgasp.record.binaries import Binding, Call
 from lastgasp.snapshot.modules import DT_STRTAB, Module
@@ -39,8 +40,9 @@ class Linkage:
         for caller, name, target in self._calls():
             call = Call(symbol=demangle(name), caller=caller.path, target=target.path)
             bindings.append(self._unexpected(caller, name, target))
-            if not calls and (scope := class_of(call.symbol)) and target is not caller:
-                bindings += [*self._of_class(target, scope), *self._of_class(caller, scope)]
+            if not calls and target is not caller and (prefixes := _method_prefixes(name)):
+                for module in (target, caller):
+                    bindings += islice(self._of_class(module, prefixes), _MAX_SIBLINGS)
             calls.append(call)
         distinct = {(one.caller, one.symbol): one for one in bindings if one}
         return calls, list(distinct.values())
@@ -49,7 +51,7 @@ class Linkage:
         frames = [frame for frame in native_calls(self._scene.crash) if not frame.inlined]
         for frame in frames[1:_MAX_CALLS]:
             caller = self._snapshot.module_at(frame.address or 0)
-            if caller is None or frame.package == CPYTHON or frame.trust != "exact":
+            if caller is None or is_interpreter(frame) or frame.trust != "exact":
                 continue
             slot = slot_called(self._scene.memory.read_some, frame.address or 0)
             if slot and (target := self._target(slot)) and (build := self.build(caller)):
@@ -57,27 +59,21 @@ class Linkage:
                 if symbol:
                     yield caller, symbol.name, target
 
-    def _of_class(self, caller: Module, scope: str) -> list[Binding]:
-        build, found = self.build(caller), []
-        if build is None:
-            return []
-        spelled = scope.rpartition("::")[2]
-        for slot, index in build.dynamic.function_slots():
+    def _of_class(self, caller: Module, prefixes: list[str]) -> Iterator[Binding]:
+        """The unexpected bindings, other than of inline functions, among a class's methods."""
+        build = self.build(caller)
+        for slot, name in build.dynamic.slots_of(prefixes) if build else ():
             target = self._target(caller.bias + slot)
-            if target is None or target in self._linked(caller):
-                continue
-            symbol = build.dynamic.symbol(index)
-            if symbol and spelled in symbol.name and class_of(demangle(symbol.name)) == scope:
-                binding = self._unexpected(caller, symbol.name, target)
-                found += [binding] if binding and not binding.weak else []
-        return found[:_MAX_SIBLINGS]
+            binding = self._unexpected(caller, name, target) if target else None
+            if binding and not binding.weak:
+                yield binding
 
     def _target(self, slot: int) -> Module | None:
         value = int.from_bytes(self._scene.memory.read_some(slot, 8), "little")
         return self._snapshot.module_at(value)
 
     def _unexpected(self, caller: Module, name: str, target: Module) -> Binding | None:
-        if target is caller or is_listed("replaceable", name) or self._is_deliberate(target):
+        if target is caller or is_listed("replaceable", name) or _serves_everyone(target):
             return None
         expected = next((one for one in self._linked(caller) if one.symbol(name)), None)
         if expected is None or expected is target or is_listed("c-libraries", expected.name):
@@ -97,14 +93,6 @@ class Linkage:
             bound_to=target.path,
             expected=expected.path,
             weak=definition.weak,
-        )
-
-    def _is_deliberate(self, target: Module) -> bool:
-        """The interpreter, the C library and memory checkers are meant to serve everyone."""
-        return (
-            self._package(target) == CPYTHON
-            or is_listed("c-libraries", target.name)
-            or target.name.startswith(("libasan", "libtsan", "libclang_rt", "_memcheck"))
         )
 
     def _package(self, module: Module) -> str | None:
@@ -129,6 +117,22 @@ class Linkage:
     def _by_name(self) -> dict[str, Module]:
         modules = self._snapshot.modules
         return {one.name: one for one in modules} | {_soname(one): one for one in modules}
+
+
+def _serves_everyone(library: Module) -> bool:
+    """The C library and memory checkers are meant to take the place of other functions."""
+    checkers = ("libasan", "libtsan", "libclang_rt", "_memcheck")
+    return is_listed("c-libraries", library.name) or library.name.startswith(checkers)
+
+
+def _method_prefixes(name: str) -> list[str]:
+    """How the symbols of the same class begin, for plain and for const methods."""
+    last = (class_of(demangle(name)) or "").rpartition("::")[2]
+    before, spelled, _ = name.partition(f"{len(last)}{last}")
+    if not (last and spelled and name.startswith("_ZN")):
+        return []
+    scope = before.removeprefix("_ZN").removeprefix("K") + spelled
+    return [f"_ZN{scope}", f"_ZNK{scope}"]
 
 
 def _soname(module: Module) -> str:

@@ -123,7 +123,9 @@ class Build:
     def imports_type(self, name: str) -> bool:
         """Whether it is a Cython module that was compiled against a type, given with its module."""
         parts = name.encode().rpartition(b".")[::2]
-        return self._has(b"size changed") and all(self._has(part + b"\0") for part in parts)
+        return self._has(b"size changed, may indicate") and all(
+            self._has(part + b"\0") for part in parts
+        )
 
     def _has(self, text: bytes) -> bool:
         return self._elf.find(self._constants, text) >= 0

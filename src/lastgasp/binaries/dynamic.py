@@ -1,7 +1,7 @@
 """What a binary asks of the loader and offers to it: libraries, symbols and their slots."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ _MAX_MATCHES = 256
 
 
 class DynamicSymbol(NamedTuple):
+    number: int
     name: str
     defined: bool
     weak: bool
@@ -60,14 +61,17 @@ class Dynamic:
             return None
         name_at, info, _, section, *_ = entry
         name = self._elf.string(self._strings, name_at)
-        return DynamicSymbol(name, bool(section), info >> 4 != _STB_GLOBAL)
+        return DynamicSymbol(index, name, bool(section), info >> 4 != _STB_GLOBAL)
 
-    def function_slots(self) -> Iterator[tuple[int, int]]:
-        """Where the loader writes the address of each function called, and its symbol's index."""
-        table = self._elf.content(self._elf.named_sections.get(".rela.plt"))
+    def slots_of(self, prefixes: Iterable[str]) -> Iterator[tuple[int, str]]:
+        """Where the loader writes the address of each function called whose name begins so."""
+        names = {
+            s.number: s.name for prefix in prefixes for s in self.starting_with(prefix.encode())
+        }
+        table = self._elf.content(self._elf.named_sections.get(".rela.plt")) if names else b""
         for address, kind, index, _ in rows(_RELOCATION, table):
-            if kind in SLOT_RELOCATIONS:
-                yield address, index
+            if index in names and kind in SLOT_RELOCATIONS:
+                yield address, names[index]
 
     def symbol_in_slot(self, address: int) -> DynamicSymbol | None:
         for name in (".rela.plt", ".rela.dyn"):

@@ -7,3 +7,5 @@ void start(void) {
 }
 
 long read_at(long *address) { return *address; }
+
+long hand_over(long (*worker)(long *)) { return worker(NULL) + 1; }

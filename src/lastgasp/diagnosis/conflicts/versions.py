@@ -11,6 +11,7 @@ from lastgasp.diagnosis.conflicts.conflict import (
     paths_of,
     short_owner,
 )
+from lastgasp.knowledge import is_listed
 from lastgasp.knowledge.names import short_library
 from lastgasp.record.binaries import Binaries, Binary, ResizedType
 
@@ -76,10 +77,8 @@ def _resized(resized: ResizedType, files: list[Binary]) -> Conflict:
         if resized.size
         else f"is not the size that {label(files[0])} expects"
     )
-    # numpy and CPython add fields only at the end of their types, where they disturb nothing.
-    harmless = module in ("numpy", "builtins", "__builtin__", "datetime", "array")
     return Conflict(
-        "note" if harmless else "warning",
+        "note" if is_listed("growing-types", resized.name) else "warning",
         packages_of(files, resized.package),
         paths_of(files),
         f"{owner(files[0])} was built for another version of {provider} than {installed}.",
