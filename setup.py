@@ -5,10 +5,26 @@ import sys
 from glob import glob
 
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError, LinkError
 
 SOURCES = "src/lastgasp/memcheck/native"
 FLAGS = ["-std=gnu11", "-O2", "-fvisibility=hidden", "-fno-strict-aliasing"]
 NOT_BUILT_IN = [f"-fno-builtin-{name}" for name in ("malloc", "calloc", "realloc", "free")]
+
+
+class BuildLibrary(build_ext):
+    def build_extension(self, extension):
+        """Inlining across files makes each malloc faster, but not every toolchain can do it."""
+        plain = extension.extra_compile_args, extension.extra_link_args
+        extension.extra_compile_args = [*plain[0], "-flto"]
+        extension.extra_link_args = [*plain[1], *plain[0], "-flto"]
+        try:
+            super().build_extension(extension)
+        except (CompileError, LinkError):
+            extension.extra_compile_args, extension.extra_link_args = plain
+            super().build_extension(extension)
+
 
 # It is preloaded, never imported. Optional, so that the package installs without a compiler.
 memcheck = Extension(
@@ -22,4 +38,7 @@ memcheck = Extension(
 )
 system = sys.platform, platform.machine(), platform.libc_ver()[0]
 
-setup(ext_modules=[memcheck] if system == ("linux", "x86_64", "glibc") else [])
+setup(
+    ext_modules=[memcheck] if system == ("linux", "x86_64", "glibc") else [],
+    cmdclass={"build_ext": BuildLibrary},
+)

@@ -115,15 +115,19 @@ def _blind_spots(scene: Scene, records: Records, misuse: Misuse | None) -> Itera
         yield f"The memory checker got too little memory to start. Lower {BUDGET}."
     elif misuse is None:
         yield from _private_allocators(scene, records)
-        if records.guards_refused:
-            yield f"The memory checker ran out of guard pages. Raising {BUDGET} may allow more."
-    elif misuse.block.allocated is None and (records.depot_full or not misuse.block.address):
+    elif not misuse.block.address or (records.depot_full and _lacks_history(misuse)):
         yield f"The block's history did not fit the memory checker's budget. Raise {BUDGET}."
     elif _from_numpy_cache(misuse.block):
         yield (
             "numpy reuses the memory of arrays under 1 KiB without freeing it, so the block may "
             "have been allocated for an earlier array."
         )
+
+
+def _lacks_history(misuse: Misuse) -> bool:
+    block, was_freed = misuse.block, misuse.kind in ("use-after-free", "double-free")
+    stacks = [block.allocated, *[block.freed] * was_freed]
+    return any({frame.kind for frame in stack or []} != {"native", "python"} for stack in stacks)
 
 
 def _from_numpy_cache(block: Block) -> bool:

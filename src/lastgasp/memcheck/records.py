@@ -12,7 +12,7 @@ ODD, LIVE, FREED, GUARDED, OBJECT, MAPPING = 1, 2, 4, 8, 16, 32
 NATIVE_RING, OBJECT_RING, GUARDED_RING, MAPPING_RING = range(4)
 DOUBLE_FREE, OVERFLOW, UNDERFLOW, WRITE_AFTER_FREE = range(1, 5)
 
-_STATE = struct.Struct("<10Qq")
+_STATE = struct.Struct("<9Qq")
 _RECORD = struct.Struct("<3Q4IQ2IQ")
 _RING = struct.Struct("<6Q")
 _HEADER = struct.Struct("<Q4I8x")
@@ -56,8 +56,8 @@ class Records:
         self._memory = memory
         fields: tuple[int, ...] = _STATE.unpack(memory.read(address, _STATE.size))
         self.format, self.budget, self.objects_checked, self.guard_regions = fields[:4]
-        self.guards_refused, self.depot_full, self._depot, self._shadow = fields[4:8]
-        self.finding, self.finding_thread, self.finding_offset = fields[8:]
+        self.depot_full, self._depot, self._shadow = fields[4:7]
+        self.finding, self.finding_thread, self.finding_offset = fields[7:]
         self.finding_block = _entry(
             _RECORD.unpack(memory.read(address + _STATE.size, _RECORD.size))
         )

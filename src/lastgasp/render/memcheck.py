@@ -27,7 +27,7 @@ def format_history(frames: list[Frame] | None, screen: Screen, width: int) -> It
 
 def _key_rows(frames: list[Frame]) -> list[Row]:
     """The user's last lines, the last Python line, the way into native code, and the end."""
-    rows = [row for row in fold(frames) if isinstance(row, Frame)]
+    rows = _without_repeats([row for row in fold(frames) if isinstance(row, Frame)])
     python = [index for index, row in enumerate(rows) if row.kind == "python"]
     own = [index for index in python if rows[index].user_code]
     last_own, last_python = max(own, default=-1), max(python, default=-1)
@@ -35,9 +35,16 @@ def _key_rows(frames: list[Frame]) -> list[Row]:
     named = [i for i in native if rows[i].function and not _is_wrapper(rows[i])] or native
     finalizers = [i for i in python if i >= last_own and rows[i].function == "__del__"]
     keep = {*own[-2:], *finalizers[-1:], *python[-1:], *named[:1], *native[-1:]}
-    if not native and (not rows or rows[-1].function or not python):
-        keep.add(len(rows) - 1)
-    return [rows[index] for index in sorted(keep) if index >= 0]
+    return [rows[index] for index in sorted(keep)] or [*rows[-1:]]
+
+
+def _without_repeats(frames: list[Frame]) -> list[Frame]:
+    """A comprehension or a lambda is on the same line as the frame that runs it."""
+    return [
+        frame
+        for outer, frame in zip([None, *frames], frames, strict=False)
+        if not (outer and frame.line and (outer.file, outer.line) == (frame.file, frame.line))
+    ]
 
 
 def _is_plumbing(frame: Frame) -> bool:

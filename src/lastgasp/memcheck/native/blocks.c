@@ -1,10 +1,11 @@
-/* The life of a block. The C library supplies the memory, unless the block gets a guard page. */
+/* The life of a block. Its memory comes from guard.c, pool.c or the C library. */
 #include "memcheck.h"
 
 #include <errno.h>
 
 #define MAX_SIZE (1ul << 46)
 #define GROWS_IN_PLACE 4096 /* moving a larger block at each realloc would take quadratic time */
+#define NO_LEAD 1           /* the memory is not from the C library */
 
 static bool exiting;
 
@@ -23,7 +24,7 @@ static bool publish(uintptr_t block, size_t size, size_t lead, unsigned flags, T
 
 static void *create_guarded(size_t size, size_t alignment, unsigned flags, Trace trace) {
     uintptr_t block = allocate_guarded(size, alignment > 16 ? alignment : 16);
-    if (!block || publish(block, size, 1, flags | GUARDED, trace)) return (void *)block;
+    if (!block || publish(block, size, NO_LEAD, flags | GUARDED, trace)) return (void *)block;
     close_guarded(block, size);
     release_guarded(block, size);
     return NULL;
@@ -32,9 +33,16 @@ static void *create_guarded(size_t size, size_t alignment, unsigned flags, Trace
 static void *create(size_t size, size_t alignment, bool zeroed, unsigned flags, Trace trace) {
     size_t lead = alignment > sizeof(Header) ? alignment : sizeof(Header);
     size_t whole = lead + size + TAIL;
-    char *base = alignment > 16 ? __libc_memalign(alignment, whole)
-                 : zeroed       ? __libc_calloc(1, whole)
-                                : __libc_malloc(whole);
+    char *base = whole <= POOLED_BYTES && alignment <= 16 ? take_from_pool(whole) : NULL;
+    if (base) {
+        if (zeroed) memset(base + lead, 0, size);
+        if (publish((uintptr_t)base + lead, size, NO_LEAD, flags, trace)) return base + lead;
+        return_to_pool(base, whole);
+        return out_of_memory();
+    }
+    base = alignment > 16 ? __libc_memalign(alignment, whole)
+           : zeroed       ? __libc_calloc(1, whole)
+                          : __libc_malloc(whole);
     if (base && publish((uintptr_t)base + lead, size, lead, flags, trace)) return base + lead;
     __libc_free(base);
     return out_of_memory();
@@ -67,6 +75,13 @@ static unsigned retire(uintptr_t block) {
     return flags & (GUARDED | OBJECT);
 }
 
+static void give_back(uintptr_t block) {
+    Header *header = header_of(block);
+    STORE(*shadow_of(block), 0);
+    if (lead_of(block) == NO_LEAD) return_to_pool(header, sizeof(Header) + header->size + TAIL);
+    else __libc_free((void *)(block - lead_of(block)));
+}
+
 static void bury(uintptr_t block, unsigned flags, Trace trace) {
     if (__atomic_load_n(&exiting, __ATOMIC_SEQ_CST)) return; /* the last check may be reading it */
     Header *header = header_of(block);
@@ -84,12 +99,8 @@ static void bury(uintptr_t block, unsigned flags, Trace trace) {
         return;
     }
     unsigned ring = flags & OBJECT ? OBJECT_RING : NATIVE_RING;
-    if (LOAD(started) && record.size < state.rings[ring].byte_limit / 4) {
-        quarantine(ring, &record);
-    } else {
-        STORE(*shadow_of(block), 0);
-        __libc_free((void *)(block - lead_of(block)));
-    }
+    if (LOAD(started) && record.size < state.rings[ring].byte_limit / 4) quarantine(ring, &record);
+    else give_back(block);
 }
 
 void deallocate(void *pointer, const Caller *caller) {
@@ -104,11 +115,9 @@ void deallocate(void *pointer, const Caller *caller) {
 /* The poison is wiped, so that a later reader of uninitialised memory is not taken for a user of
    this block. */
 void release_block(uintptr_t block) {
-    uint8_t *byte = shadow_of(block);
-    check_poison(block, *byte);
+    check_poison(block, *shadow_of(block));
     wipe_poison(block);
-    STORE(*byte, 0);
-    __libc_free((void *)(block - lead_of(block)));
+    give_back(block);
 }
 
 static void *resize(uintptr_t block, size_t size, unsigned flags, Trace trace) {

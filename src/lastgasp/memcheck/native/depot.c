@@ -11,7 +11,7 @@ static size_t slots, words, used = 1;
 
 bool start_depot(size_t bytes) {
     words = MIN(bytes / 8, ID_MASK);
-    slots = 1ul << (63 - __builtin_clzl(words / 16));
+    slots = 1ul << (63 - __builtin_clzl(words / 8));
     table = map_pages(slots * 8);
     state.depot = map_pages(words * 8);
     return table && state.depot;

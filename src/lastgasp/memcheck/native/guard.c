@@ -63,9 +63,7 @@ bool deserves_guard(size_t size, unsigned flags, Trace trace, Origin origin, boo
         if (use >= first && use & (use - 1)) return false;
     }
     /* Small blocks are many, and must leave room for the buffers that hold data. */
-    if (LOAD(live) < (size < LARGE ? live_limit / 2 : live_limit)) return true;
-    state.guards_refused++;
-    return false;
+    return LOAD(live) < (size < LARGE ? live_limit / 2 : live_limit);
 }
 
 static bool close_pages(uintptr_t start, size_t size) {

@@ -128,6 +128,11 @@ void quarantine(unsigned ring, const Record *record);
 void release_record(unsigned ring, Record *record);
 void check_quarantine(void);
 
+/* pool.c */
+#define POOLED_BYTES 512
+void *take_from_pool(size_t size);
+void return_to_pool(void *memory, size_t size);
+
 /* blocks.c */
 void *allocate(size_t size, size_t alignment, bool zeroed, unsigned flags, const Caller *caller);
 void *reallocate(void *pointer, size_t size, const Caller *caller);

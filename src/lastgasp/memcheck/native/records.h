@@ -62,7 +62,6 @@ typedef struct {
     uint64_t format, budget;
     uint64_t objects_checked; /* Python's allocators were taken over */
     uint64_t guard_regions;   /* guard pages need no mapping of their own */
-    uint64_t guards_refused;  /* blocks that got no guard page for lack of budget */
     uint64_t depot_full;
     uint64_t *depot;
     uint8_t **shadow;

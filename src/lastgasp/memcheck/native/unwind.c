@@ -7,6 +7,7 @@
 
 #define NATIVE_DEPTH 24
 #define INTERPRETER_DEPTH 4 /* frames in a row, after which no library is likely to follow */
+#define LOADER_DEPTH 2      /* loading TensorFlow allocates from half a million distinct stacks */
 #define PYTHON_DEPTH 32
 #define SHALLOW_PYTHON_DEPTH 3 /* for the interpreter's own blocks, which are most of all */
 #define RULE_BITS 17
@@ -36,7 +37,8 @@ static int widen(struct dl_phdr_info *module, size_t size, void *data) {
     for (int index = 0; index < module->dlpi_phnum; index++) {
         const ElfW(Phdr) *segment = &module->dlpi_phdr[index];
         Range code = {module->dlpi_addr + segment->p_vaddr, segment->p_memsz};
-        bool wanted = within(code, range->start) || (range->start && range->start == module->dlpi_addr);
+        bool is_base = range->start && range->start == module->dlpi_addr;
+        bool wanted = is_base || within(code, range->start);
         if (segment->p_type == PT_LOAD && segment->p_flags & PF_X && wanted) {
             *range = code;
             return 1;
@@ -87,16 +89,22 @@ Trace trace_from(const Caller *caller, Origin *origin) {
     *origin = BY_INTERPRETER;
     if (!LOAD(started)) return (Trace){0, 0};
     uintptr_t frames[NATIVE_DEPTH];
-    uint64_t hash = 2;
+    uint64_t hash = 2, short_hash = 0;
     unsigned count = 0, in_a_row = 0;
     Caller frame = *caller;
     do {
         hash = mix(hash, frames[count++] = frame.pc);
+        if (count <= LOADER_DEPTH) short_hash = hash;
         if (in_interpreter(frame.pc)) {
             if (++in_a_row == INTERPRETER_DEPTH || within(eval_loop, frame.pc)) break;
+        } else if (within(loader, frame.pc)) {
+            *origin = BY_LOADER;
+            count = MIN(count, LOADER_DEPTH);
+            hash = short_hash;
+            break;
         } else {
             in_a_row = 0;
-            if (*origin != BY_LOADER) *origin = within(loader, frame.pc) ? BY_LOADER : BY_LIBRARY;
+            *origin = BY_LIBRARY;
         }
     } while (count < NATIVE_DEPTH && step_out(&frame));
     uint32_t python = python_stack(*origin == BY_LIBRARY ? PYTHON_DEPTH : SHALLOW_PYTHON_DEPTH);
