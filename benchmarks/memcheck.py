@@ -82,7 +82,13 @@ WORKLOADS = {
     "processes": ("zlib", PROCESSES),
     "objects": ("sys", OBJECTS),
 }
-VALGRIND = ["env", "PYTHONMALLOC=malloc", "valgrind", "--trace-children=yes", "--log-file=/dev/null"]
+VALGRIND = [
+    "env",
+    "PYTHONMALLOC=malloc",
+    "valgrind",
+    "--trace-children=yes",
+    "--log-file=/dev/null",
+]
 SLOWDOWN, LEAD_OVER_VALGRIND = 3, 10
 
 

@@ -20,6 +20,7 @@ _POISON = 0xDF5A
 _BEING_WRITTEN = 0xFFFFFFFF
 _UNKNOWN_SIZE = (1 << 64) - 1
 _LEAF_BITS, _GRAIN_BITS = 30, 5
+_VECTOR = 64
 _SHADOW_STEP = 1 << 24
 _FURTHEST_START = 16 << 30
 
@@ -44,7 +45,8 @@ class Entry(NamedTuple):
     serial: int = 0
 
     def holds(self, address: int) -> bool:
-        return 0 <= address - self.address < (self.size or 0)
+        """String functions read whole vectors, from an aligned address before the block."""
+        return self.address // _VECTOR * _VECTOR <= address < self.address + (self.size or 0)
 
 
 def is_poison(value: int) -> bool:
