@@ -19,7 +19,7 @@ def attribute(frames: Iterable[Frame], owners: Owners, sources: Sources) -> None
 
 def attribute_frames(scene: Scene) -> None:
     crash = scene.crash
-    sources = Sources(unchanged_since=scene.started)
+    sources = Sources(scene.started, scene.root)
     attribute((f for thread in crash.threads for f in thread.frames), scene.owners, sources)
     crash.packages = list(scene.owners.packages.values())
     for path in sources.changed:

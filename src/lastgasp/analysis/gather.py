@@ -4,9 +4,17 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from lastgasp.analysis.attribution import attribute_frames, list_libraries
+from lastgasp.analysis.binaries import inspect_binaries
+from lastgasp.analysis.failure import read_failure
+from lastgasp.analysis.fork import find_lost_threads
+from lastgasp.analysis.instruction import read_instruction
+from lastgasp.analysis.memcheck import read_memcheck
+from lastgasp.analysis.pointer import classify_pointer
+from lastgasp.analysis.rivals import find_rivals
 from lastgasp.analysis.role import worker_kind
 from lastgasp.analysis.scene import Scene
 from lastgasp.analysis.threads import Threads
+from lastgasp.analysis.variables import add_variables, find_array
 from lastgasp.cpython import find_runtime
 from lastgasp.knowledge.phase import phase_of
 from lastgasp.record.crash import Crash
@@ -19,12 +27,22 @@ def gather(scene: Scene) -> Iterator[Crash]:
     threads = Threads(scene)
     attempt("read the Python stacks", threads.add_python_frames)
     attempt("find the packages", lambda: _summarise(scene))
-    attempt("read the variables", threads.add_variables)
+    attempt("read the variables", lambda: add_variables(scene))
     yield scene.crash
     attempt("unwind the native stack", threads.add_crashed_native_frames)
     attempt("unwind the other threads", threads.add_other_native_frames)
     attempt("find the packages", lambda: _summarise(scene))
     attempt("list the libraries", lambda: list_libraries(scene))
+    yield scene.crash
+    attempt("decode the instruction", lambda: read_instruction(scene))
+    attempt("classify the address", lambda: classify_pointer(scene))
+    attempt("look for an array at the address", lambda: find_array(scene))
+    attempt("read the memory checker's records", lambda: read_memcheck(scene))
+    attempt("read why it aborted", lambda: read_failure(scene))
+    attempt("look for rival threads", lambda: find_rivals(scene))
+    attempt("look for threads lost in the fork", lambda: find_lost_threads(scene))
+    yield scene.crash
+    attempt("compare the binaries", lambda: inspect_binaries(scene))
     yield scene.crash
 
 

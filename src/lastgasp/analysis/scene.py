@@ -18,9 +18,11 @@ if TYPE_CHECKING:
 
 
 class Scene:
-    def __init__(self, crash: Crash, snapshot: Snapshot) -> None:
+    def __init__(self, crash: Crash, snapshot: Snapshot, root: str = "") -> None:
         self.crash = crash
         self.snapshot = snapshot
+        self.root = root
+        """The folder that holds the process's files, if they are from another machine."""
         self.memory = snapshot.memory
         self.code = Code(snapshot)
         self.thread: NativeThread | None = None
@@ -40,8 +42,8 @@ class Scene:
     @cached_property
     def owners(self) -> Owners:
         if self.runtime is None:
-            return Owners()
-        return Owners(self.runtime.module_paths(), self.runtime.module.path)
+            return Owners(root=self.root)
+        return Owners(self.runtime.module_paths(), self.runtime.module.path, self.root)
 
     @cached_property
     def unwinder(self) -> "Unwinder":

@@ -16,7 +16,8 @@ _CODING = re.compile(rb"(?:[^\n]*\n)?[ \t]*#[^\n]*?coding[:=][ \t]*([-\w.]+)")
 
 
 class Sources:
-    def __init__(self, unchanged_since: float | None = None) -> None:
+    def __init__(self, unchanged_since: float | None = None, root: str = "") -> None:
+        self._root = root
         self._unchanged_since = unchanged_since
         self._lines = cache(self._read)
         self.changed: list[str] = []
@@ -27,7 +28,7 @@ class Sources:
         if frame.kind == "native" and not frame.user_code:
             return
         if frame.file and frame.line and os.path.isabs(frame.file):
-            lines = self._lines(frame.file)
+            lines = self._lines(self._root + frame.file)
             if 0 < frame.line <= len(lines):
                 text = _statement(lines, frame.line - 1, frame.kind == "python")
                 frame.source = mask_source(text[:4096])[:_MAX_LINE]

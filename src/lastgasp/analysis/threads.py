@@ -81,7 +81,7 @@ class Threads:
         file, directory = found.file, self._scene.crash.process.directory
         if file and directory and not file.startswith(("/", "<")):
             absolute = os.path.normpath(os.path.join(directory, file))
-            file = absolute if os.path.exists(absolute) else file
+            file = absolute if os.path.exists(self._scene.root + absolute) else file
         return Frame(
             kind="python",
             function=found.function,
@@ -97,5 +97,6 @@ class Threads:
             return
         stack = self._scene.stacks[thread.tid] = self._scene.unwinder.unwind(thread.registers)
         native = self._scene.namer.frames_of(stack)
+        native[0][0].interrupted = record.crashed and self._scene.crash.signal is not None
         record.frames = merge(stack, native, self._calls.get(thread.tid, []))
         record.notes += stack.notes

@@ -19,6 +19,8 @@ _RUST_SIGNS = dict(zip(["SP", "BP", "RF", "LT", "GT", "LP", "RP", "C"], "@*&<>()
 def demangle(symbol: str) -> str:
     """The readable name, without the suffix that marks a compiler's copy of a function."""
     name = _CLONE.sub("", symbol)
+    if name.startswith("_Z") and "17h" not in name:  # old Rust names hold dots of their own
+        name = name.partition(".")[0]
     if name.startswith(("_Z", "_R", "?")):
         try:
             name = pycxxfilt.demangle(name) or name

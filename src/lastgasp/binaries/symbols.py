@@ -1,12 +1,16 @@
 """Names an address in a binary."""
 
 import contextlib
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from lastgasp.binaries.elf import SHT_DYNSYM, SHT_SYMTAB, SYMBOL, ElfFile, NotElf, Section
 
 DEBUG_FOLDER = "/usr/lib/debug"
+
+DebugFile = Callable[[bytes], str | None]
+"""Another way to get the debug file for a build id."""
 
 _STT_OBJECT, _STT_FUNC, _STT_IFUNC = 1, 2, 10
 _STB_LOCAL = 0
@@ -56,8 +60,8 @@ class _Table:
 class Symbols:
     """All the symbols known for one binary: its own, and those of its separate debug file."""
 
-    def __init__(self, elf: ElfFile) -> None:
-        files = [elf, *_companions(elf)]
+    def __init__(self, elf: ElfFile, debug_file: DebugFile | None = None) -> None:
+        files = [elf, *_companions(elf, debug_file)]
         full = [table for file in files for table in _tables(file, SHT_SYMTAB)]
         stripped = not any(section.type == SHT_SYMTAB for section in elf.sections)
         self._tables = [*full, *(_tables(elf, SHT_DYNSYM) if stripped else ())]
@@ -85,14 +89,17 @@ def _tables(elf: ElfFile, kind: int) -> Iterator[_Table]:
             yield _Table(elf, section, strings)
 
 
-def _companions(elf: ElfFile) -> Iterator[ElfFile]:
+def _companions(elf: ElfFile, debug_file: DebugFile | None) -> Iterator[ElfFile]:
     """Where distributions put the symbols that they strip."""
     if any(section.type == SHT_SYMTAB for section in elf.sections):
         return
     if elf.build_id:
         digits = elf.build_id.hex()
+        path: str | None = f"{DEBUG_FOLDER}/.build-id/{digits[:2]}/{digits[2:]}.debug"
+        if debug_file and not os.path.exists(path or ""):
+            path = debug_file(elf.build_id)
         with contextlib.suppress(NotElf):
-            yield ElfFile.open(f"{DEBUG_FOLDER}/.build-id/{digits[:2]}/{digits[2:]}.debug")
+            yield ElfFile.open(path or "")
     if packed := elf.content(elf.named_sections.get(".gnu_debugdata")):
         import lzma
 

@@ -8,10 +8,11 @@ from lastgasp.knowledge.frames import (
     below_death,
     below_handler,
     function_is,
+    is_binding,
+    is_header_code,
     is_import_machinery,
     is_interpreter,
-    is_runtime,
-    library_is,
+    is_plumbing,
 )
 from lastgasp.knowledge.names import bare_function, readable_function, short_library
 from lastgasp.knowledge.phrases import USER, versioned
@@ -59,15 +60,16 @@ class Evidence:
         The C library, CPython and bindings only do as their callers say.
         """
         for frame in takewhile(lambda frame: frame.kind == "native", self.working_frames):
-            passive = is_runtime(frame) or is_interpreter(frame) or self.is_binding(frame)
-            if not passive and not frame.inlined and (frame.library or frame.package):
+            if not (is_plumbing(frame) or is_header_code(frame)) and (
+                frame.library or frame.package
+            ):
                 return frame
         return None
 
     @cached_property
     def is_foreign_call(self) -> bool:
         """Python called the native code through ctypes or cffi, which check nothing."""
-        return any(map(self.is_binding, self.native_top))
+        return any(map(is_binding, self.native_top))
 
     @cached_property
     def python_caller(self) -> str | None:
@@ -128,10 +130,6 @@ class Evidence:
 
     def name(self, culprit: str | None) -> str:
         return versioned(self.crash, culprit) if culprit else "native code"
-
-    @staticmethod
-    def is_binding(frame: Frame) -> bool:
-        return library_is("bindings", frame) or function_is("bindings", frame)
 
     def has_function(self, *names: str) -> bool:
         """Whether one of these native functions is on the crashed thread's stack."""

@@ -10,7 +10,8 @@ def observations(evidence: Evidence, diagnosis: Diagnosis) -> list[str]:
     said = " ".join([diagnosis.summary, *diagnosis.evidence])
     failure, process = evidence.failure, evidence.crash.process
     if failure and failure.message and failure.message not in said:
-        found.append(f'The program\'s last message was "{failure.message}".')
+        who = f"A C++ exception ({failure.type}) said" if failure.type else "Its last message was"
+        found.append(f'{who} "{failure.message}".')
     if (raised := evidence.thread.exception) and raised not in said:
         found.append(f"A Python exception had been raised and not yet handled: {raised}")
     threads = process.threads_at_fork or 0

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -25,14 +25,18 @@ class Owner(NamedTuple):
 class Owners:
     """The owners of the files of one process."""
 
-    def __init__(self, search_path: Iterable[str] = (), interpreter: str | None = None) -> None:
+    def __init__(
+        self, search_path: Iterable[str] = (), interpreter: str | None = None, root: str = ""
+    ) -> None:
         self.packages: dict[str, Package] = {}
         """Those that `of` has named so far."""
-        self._search_path = {os.path.realpath(path) for path in search_path if os.path.isabs(path)}
+        self._real_folder: Callable[[str], str] = (
+            os.path.normpath if root else cache(os.path.realpath)
+        )
+        self._search_path = {self._real_folder(path) for path in search_path if os.path.isabs(path)}
         self._interpreter = interpreter
-        self._distributions = cache(distributions_in)
-        self._conda_packages = cache(conda_packages_in)
-        self._real_folder = cache(os.path.realpath)
+        self._distributions = cache(lambda site: distributions_in(root + site))
+        self._conda_packages = cache(lambda prefix: conda_packages_in(root + prefix))
         self.of = cache(self._find)
 
     def _find(self, path: str) -> Owner:

@@ -32,6 +32,22 @@ def is_interpreter(frame: Frame) -> bool:
     return os.path.basename(frame.library or "python").lower().startswith(("python", "libpython"))
 
 
+def is_binding(frame: Frame) -> bool:
+    """In ctypes or cffi."""
+    return library_is("bindings", frame) or function_is("bindings", frame)
+
+
+def is_plumbing(frame: Frame) -> bool:
+    """Native code that only does as its caller says."""
+    return is_runtime(frame) or is_interpreter(frame) or is_binding(frame)
+
+
+def is_header_code(frame: Frame) -> bool:
+    """Inlined from the headers of CPython, the standard library or Cython's helpers."""
+    foreign = "/include/" in (frame.file or "") or "/rustc/" in (frame.file or "")
+    return frame.inlined and (foreign or function_is("glue", frame))
+
+
 def is_import_machinery(frame: Frame) -> bool:
     return frame.kind == "python" and "importlib._bootstrap" in (frame.file or "").replace("/", ".")
 
@@ -48,6 +64,8 @@ def is_waiting(thread: Thread) -> bool:
 
 def below_handler(frames: list[Frame]) -> list[Frame]:
     """The frames from where the first signal arrived, without its handler."""
+    if frames and frames[0].interrupted:
+        return frames  # the crash itself, which may be inside the handler of another signal
     arrivals = [index for index, frame in enumerate(frames) if frame.interrupted]
     return frames[arrivals[-1] :] if arrivals else frames
 

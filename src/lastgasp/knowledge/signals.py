@@ -6,6 +6,8 @@ _NAMES = (
 )
 NAMES = {number: f"SIG{name}" for number, name in enumerate(_NAMES.split(), 1)}
 
+CRASH_SIGNALS = ("SIGSEGV", "SIGBUS", "SIGABRT", "SIGILL", "SIGFPE", "SIGTRAP", "SIGSYS")
+
 _SENT = {0: "SI_USER", 0x80: "SI_KERNEL", -1: "SI_QUEUE", -2: "SI_TIMER", -6: "SI_TKILL"}
 _RAISED = {
     "SIGSEGV": "SEGV_MAPERR SEGV_ACCERR SEGV_BNDERR SEGV_PKUERR",

@@ -1,6 +1,8 @@
 """Registers and calling conventions of x86-64."""
 
 import struct
+from collections.abc import Callable
+from typing import NamedTuple
 
 Registers = dict[str, int]
 
@@ -21,6 +23,17 @@ LONGEST_CALL = 7
 _EXIT_GROUP = 231
 _ARGUMENT_LOADS = ((b"\x48\x8d\x3d", b"\xbf"), (b"\x48\x8d\x35", b"\xbe"))
 """`lea reg, [rip + N]` and `mov reg, N`, for rdi and rsi."""
+
+ELF_MACHINE = 62
+_SYSCALL = b"\x0f\x05"
+_CONTEXT_NAMES = (
+    *("r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15"),
+    *("rdi", "rsi", "rbp", "rbx", "rdx", "rax", "rcx", "rsp", "rip", "eflags"),
+)
+_CONTEXT_REGISTERS = 40
+_CONTEXT = struct.Struct(f"<{len(_CONTEXT_NAMES)}Q16xQ8xQ")
+"""The registers, the number of the trap and the address of the last page fault."""
+_TRAPS = {6: "SIGILL", 12: "SIGBUS", 13: "SIGSEGV", 14: "SIGSEGV", 0: "SIGFPE"}
 
 _LAYOUT = struct.Struct(f"<{len(REGISTER_NAMES)}Q")
 REGISTERS_SIZE = _LAYOUT.size
@@ -96,3 +109,25 @@ def constant_arguments(code: bytes, end: int) -> list[int | None]:
         else:
             found.append(None)
     return found
+
+
+class SavedContext(NamedTuple):
+    """What the kernel put on the stack before it ran a signal handler."""
+
+    registers: Registers
+    signal: str | None
+    """The signal of the fault; None if the thread was in a system call, so it was sent one."""
+    address: int | None
+
+
+def saved_context(read: Callable[[int, int], bytes], context: int) -> SavedContext | None:
+    """Read the `ucontext_t` at the stack pointer of the frame that a handler returns to."""
+    data = read(context + _CONTEXT_REGISTERS, _CONTEXT.size)
+    if len(data) != _CONTEXT.size:
+        return None
+    *values, trap, address = _CONTEXT.unpack(data)
+    registers = dict(zip(_CONTEXT_NAMES, values, strict=True))
+    sent = read(registers[PROGRAM_COUNTER] - 2, 2) == _SYSCALL
+    return SavedContext(
+        registers, None if sent else _TRAPS.get(trap), address if trap == 14 else None
+    )

@@ -17,8 +17,15 @@ _EVEX = b"\x62"
 _EXTENSIONS = {
     **{name: name for name in ("avx", "avx2", "fma", "fma4", "xop", "f16c", "bmi2", "adx", "aes")},
     **{name: name for name in ("ssse3", "sse4a", "tbm", "3dnow", "rtm")},
-    "sse41": "sse4_1", "sse42": "sse4_2", "bmi": "bmi1", "sha": "sha_ni", "pclmul": "pclmulqdq",
-    "avx512": "avx512f", "bwi": "avx512bw", "dqi": "avx512dq", "vlx": "avx512vl",
+    "sse41": "sse4_1",
+    "sse42": "sse4_2",
+    "bmi": "bmi1",
+    "sha": "sha_ni",
+    "pclmul": "pclmulqdq",
+    "avx512": "avx512f",
+    "bwi": "avx512bw",
+    "dqi": "avx512dq",
+    "vlx": "avx512vl",
 }
 _ADDRESS_ONLY = ("lea", "nop", "prefetch")
 _STORES = ("mov", "vmov", "stos", "set", "fst", "fist", "vextract", "pextr", "vpextr", "vmaskmov")

@@ -68,6 +68,8 @@ class Thread(Record):
     daemon: bool | None = None
     exception: str | None = None
     """A Python exception that was raised and not yet handled, as `Type: message`."""
+    made_same_call: bool | None = None
+    """Its unused stack shows that it had been in the crashed functions, with the same data."""
     frames: list[Frame] = []
     notes: list[str] = []
     """Why the stack is incomplete, if it is."""

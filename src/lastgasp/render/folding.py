@@ -5,13 +5,15 @@ from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from lastgasp.knowledge.frames import (
+    CPYTHON,
     below_death,
     below_handler,
     function_is,
+    is_binding,
+    is_header_code,
     is_import_machinery,
     is_interpreter,
-    is_runtime,
-    library_is,
+    is_plumbing,
 )
 from lastgasp.knowledge.phrases import count
 from lastgasp.knowledge.recursion import cycles, identity
@@ -27,6 +29,8 @@ class Fold(NamedTuple):
 
 
 Row = Frame | Fold
+
+_THREAD_START = ("_bootstrap", "_bootstrap_inner", "run")
 
 
 def fold(frames: list[Frame]) -> list[Row]:
@@ -65,8 +69,8 @@ def essentials(rows: list[Row], limit: int) -> list[Row]:
     wanted = [
         *own[-1:],
         *native[-1:],
-        *[index for index, frame in frames if not _is_plumbing(frame)][-1:],
-        *[index for index in python if index > last_own][:1],
+        *[index for index, frame in frames if not is_plumbing(frame)][-1:],
+        *[i for i, f in frames if i > last_own and i in python and f.package != CPYTHON][:1],
         *python[-1:],
         *entry[:1],
         *named[:-3:-1],
@@ -90,25 +94,26 @@ def group_alike(threads: list[Thread]) -> list[list[Thread]]:
 
 def _innermost_plumbing(frames: list[Frame], *, named_end: bool) -> set[int]:
     """If it died in CPython or the C library: where, and through which call it got there."""
-    inner = takewhile(lambda pair: _is_plumbing(pair[1]) or pair[1].inlined, enumerate(frames))
-    real = [(index, f) for index, f in inner if not f.inlined and not library_is("bindings", f)]
-    named = [index for index, frame in real if frame.function and _landmark(frame) is None]
-    after = real[-1][0] + 1 if real else 0
-    called_by_native = any(frame.kind == "native" for frame in frames[after : after + 1])
-    return {*[index for index, _ in real[:named_end]], *named[:1], *named[-1:] * called_by_native}
-
-
-def _is_plumbing(frame: Frame) -> bool:
-    return is_interpreter(frame) or is_runtime(frame)
+    inner = takewhile(
+        lambda pair: _is_noise(pair[1]) and pair[1].kind == "native", enumerate(frames)
+    )
+    real = [(index, f) for index, f in inner if is_plumbing(f) and not (f.inlined or is_binding(f))]
+    named = [index for index, frame in real if frame.function and not _landmark(frame)]
+    called_by_native = bool(real) and any(f.kind == "native" for f in frames[real[-1][0] + 1 :][:1])
+    died_there = bool(frames) and is_plumbing(frames[0])
+    if not died_there:
+        return {0} if named_end else set()
+    return {*(named[:1] or [0]) * named_end, *named[-1:] * (called_by_native or not named_end)}
 
 
 def _is_noise(frame: Frame) -> bool:
     if frame.kind == "python":
-        return is_import_machinery(frame)
-    if frame.inlined and not frame.user_code:
-        return True
-    binding = library_is("bindings", frame) or function_is("glue", frame)
-    return _is_plumbing(frame) or binding or function_is("thread-start", frame)
+        starts_thread = (frame.file or "").endswith(
+            "/threading.py"
+        ) and frame.function in _THREAD_START
+        return starts_thread or is_import_machinery(frame)
+    glue = function_is("glue", frame) or function_is("thread-start", frame)
+    return glue or is_plumbing(frame) or is_header_code(frame)
 
 
 def _landmark(frame: Frame) -> Fold | None:

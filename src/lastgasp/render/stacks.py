@@ -46,7 +46,9 @@ def format_values(frames: list[Frame], screen: Screen, indent: int) -> Iterator[
         lines = [f"in {frame.function}: " if frame is not own and pairs else ""]
         for pair in pairs[:_SHOWN_VALUES]:
             joint = ", " if " = " in lines[-1] else ""
-            if joint and len(lines[-1] + joint + pair) > screen.width - indent:
+            if joint and (
+                lines[-1].endswith("...") or len(lines[-1] + joint + pair) > screen.width - indent
+            ):
                 lines.append(pair)
             else:
                 lines[-1] += joint + pair

@@ -7,6 +7,7 @@ from lastgasp.record.crash import Crash
 from lastgasp.record.diagnosis import Remedy
 from lastgasp.record.threads import Frame, Thread
 from lastgasp.render.folding import essentials, fold, group_alike
+from lastgasp.render.memcheck import format_history, histories
 from lastgasp.render.stacks import format_rows, format_values
 from lastgasp.render.text import Screen, clip, inert
 from lastgasp.render.words import context, headline, place, thread_title
@@ -23,15 +24,19 @@ def format_summary(crash: Crash, screen: Screen) -> Iterator[str]:
     yield from _format_headline(crash, screen)
     yield from screen.wrap(crash.diagnosis.summary)
     yield ""
-    if thread and thread.frames:
+    if thread and crash.memcheck and crash.memcheck.misuse:
+        for label, frames in histories(crash.memcheck.misuse, thread.frames):
+            yield from labelled(label, format_history(frames, screen, width), screen)
+    elif thread and thread.frames:
         yield from labelled("Where", format_stack(thread.frames, screen, _STACK_ROWS), screen)
-        yield from labelled("Values", format_values(thread.frames, width), screen)
+        yield from labelled("Values", format_values(thread.frames, screen, LABEL), screen)
     yield from labelled("Others", _format_others(crash, width), screen)
     yield from labelled("In", screen.wrap(context(crash), LABEL), screen)
     yield ""
     yield from labelled("Why", _points(crash.diagnosis.evidence, screen), screen)
     yield from labelled("Next", _points(map(remedy_text, crash.diagnosis.remedies), screen), screen)
     notes = [*(thread.notes if thread else []), *crash.notes]
+    notes += crash.memcheck.blind_spots if crash.memcheck else []
     yield from labelled("Note", _points(notes, screen), screen)
 
 

@@ -1,6 +1,7 @@
 """The layout of an address space."""
 
 import os
+from bisect import bisect_right
 from typing import NamedTuple
 
 _DELETED = " (deleted)"
@@ -43,3 +44,9 @@ def parse_maps(text: bytes) -> list[Mapping]:
         permissions = fields[1].decode()
         mappings.append(named(int(start, 16), int(end, 16), permissions, int(fields[2], 16), path))
     return mappings
+
+
+def mapping_at(mappings: list[Mapping], address: int) -> Mapping | None:
+    """The mappings must be in order of address."""
+    index = bisect_right(mappings, address, key=lambda mapping: mapping.start) - 1
+    return mappings[index] if index >= 0 and address < mappings[index].end else None

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from lastgasp.processor import cpu
-from lastgasp.snapshot.mappings import Mapping
+from lastgasp.snapshot.mappings import Mapping, mapping_at
 from lastgasp.snapshot.memory import Memory
 from lastgasp.snapshot.modules import Module, find_modules
 
@@ -37,8 +37,7 @@ class Snapshot:
         return find_modules(self.memory, self.mappings)
 
     def mapping_at(self, address: int) -> Mapping | None:
-        index = bisect_right(self.mappings, address, key=lambda mapping: mapping.start) - 1
-        return self.mappings[index] if index >= 0 and address < self.mappings[index].end else None
+        return mapping_at(self.mappings, address)
 
     def module_at(self, address: int) -> Module | None:
         index = bisect_right(self.modules, address, key=lambda module: module.start) - 1

@@ -4,7 +4,7 @@ from functools import cached_property
 
 from lastgasp.binaries.demangle import demangle
 from lastgasp.binaries.elf import ElfFile, NotElf
-from lastgasp.binaries.symbols import Symbol, Symbols
+from lastgasp.binaries.symbols import DebugFile, Symbol, Symbols
 from lastgasp.snapshot.modules import Module
 from lastgasp.snapshot.snapshot import Snapshot
 
@@ -12,15 +12,16 @@ from lastgasp.snapshot.snapshot import Snapshot
 class Binary:
     """What can be read of one module."""
 
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, debug_file: DebugFile | None) -> None:
         self.module = module
+        self._debug_file = debug_file
         self.path: str | None = None
         """The file, if it is still the one that was loaded."""
         self.elf = self._from_file() or self._from_memory()
 
     @cached_property
     def symbols(self) -> Symbols | None:
-        return Symbols(self.elf) if self.elf else None
+        return Symbols(self.elf, self._debug_file) if self.elf else None
 
     def _from_file(self) -> ElfFile | None:
         try:
@@ -44,12 +45,13 @@ class Code:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
+        self.debug_file: DebugFile | None = None
         self._binaries: dict[Module, Binary] = {}
         self._symbols: dict[int, Symbol | None] = {}
 
     def binary(self, module: Module) -> Binary:
         if module not in self._binaries:
-            self._binaries[module] = Binary(module)
+            self._binaries[module] = Binary(module, self.debug_file)
         return self._binaries[module]
 
     def symbol_at(self, address: int) -> Symbol | None:

@@ -6,7 +6,7 @@ from lastgasp.diagnosis import advice
 from lastgasp.diagnosis.access import attempt
 from lastgasp.diagnosis.evidence import Evidence, owner_of
 from lastgasp.diagnosis.rule import rule, verdict
-from lastgasp.knowledge.frames import CPYTHON, is_interpreter, is_runtime, is_waiting, library_is
+from lastgasp.knowledge.frames import CPYTHON, is_plumbing, is_waiting
 from lastgasp.knowledge.names import readable_function, short_library
 from lastgasp.knowledge.phrases import USER, count
 from lastgasp.record.diagnosis import Diagnosis
@@ -53,29 +53,34 @@ def two_threads_in_one_library(evidence: Evidence) -> Diagnosis | None:
         return None
     if evidence.thread.holds_gil and not evidence.interpreter.free_threaded:
         return None
-    for thread in evidence.crash.threads:
-        if not thread.crashed and (rival := _working_in(thread, acting)):
-            functions = {frame.function for frame in thread.frames if _is_extension(frame)}
-            shared = (f.function for f in evidence.native_top if f.function in functions)
-            same = next(filter(None, shared), None)
-            return verdict(
-                "data-race",
-                "likely" if same else "possible",
-                [*evidence.suspects, USER],
-                f"Two threads were inside {evidence.actor} at once, and one found its data broken.",
-                [
-                    f"Thread {thread.name or thread.id} was also in "
-                    f"{readable_function(same) if same else short_library(rival.library or '')}, "
-                    "and nothing kept the two apart: the GIL is released there.",
-                    attempt(evidence),
-                ],
-                [
-                    "Give each thread its own object, or hold one threading.Lock around these "
-                    "calls. If the crash also comes with one thread, it is not a race.",
-                    advice.upgrade_or_report(evidence, evidence.suspect),
-                ],
-            )
-    return None
+    others = [thread for thread in evidence.crash.threads if not thread.crashed]
+    rival = next((thread for thread in others if _working_in(thread, acting)), None)
+    earlier = next((thread for thread in others if thread.made_same_call), None)
+    if (thread := rival or earlier) is None:
+        return None
+    functions = {frame.function for frame in thread.frames if _is_extension(frame)}
+    same = next(
+        filter(None, (f.function for f in evidence.native_top if f.function in functions)), None
+    )
+    place = readable_function(same) if same else short_library(acting.library or "")
+    return verdict(
+        "data-race",
+        "likely" if same else "possible",
+        [*evidence.suspects, USER],
+        f"Two threads {'were' if rival else 'may have been'} inside {evidence.actor} at once, and "
+        "one found its data broken.",
+        [
+            f"Thread {thread.name or thread.id} was also in {place}"
+            + ("" if rival else " in its last call, with the same data")
+            + ". The GIL is released there, so nothing kept the two apart.",
+            attempt(evidence),
+        ],
+        [
+            "Give each thread its own object, or hold one threading.Lock around these calls. "
+            "If the crash also comes with one thread, it is not a race.",
+            advice.upgrade_or_report(evidence, evidence.suspect),
+        ],
+    )
 
 
 def _working_in(thread: Thread, acting: Frame) -> Frame | None:
@@ -92,8 +97,7 @@ def _working_in(thread: Thread, acting: Frame) -> Frame | None:
 
 
 def _is_extension(frame: Frame) -> bool:
-    passive = is_runtime(frame) or is_interpreter(frame) or library_is("bindings", frame)
-    return frame.library is not None and not passive
+    return frame.library is not None and not is_plumbing(frame)
 
 
 def _is_pool(frame: Frame) -> bool:

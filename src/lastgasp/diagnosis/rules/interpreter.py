@@ -6,7 +6,7 @@ from itertools import takewhile
 from lastgasp.diagnosis import advice
 from lastgasp.diagnosis.evidence import Evidence
 from lastgasp.diagnosis.rule import rule, verdict
-from lastgasp.knowledge.frames import function_is, is_interpreter, is_runtime
+from lastgasp.knowledge.frames import function_is, is_binding, is_interpreter, is_runtime
 from lastgasp.knowledge.phrases import USER
 from lastgasp.record.diagnosis import Diagnosis
 from lastgasp.record.threads import Frame
@@ -142,7 +142,7 @@ def _api_call(evidence: Evidence) -> Frame | None:
 def _unnamed_callback(evidence: Evidence) -> int | None:
     """With no symbols, a callback shows as the bindings both inside and outside of the library."""
     top = evidence.native_top
-    bindings = [index for index, frame in enumerate(top) if evidence.is_binding(frame)]
+    bindings = [index for index, frame in enumerate(top) if is_binding(frame)]
     library = next((i for i, frame in enumerate(top) if frame is evidence.acting_frame), None)
     if library is None or not bindings or not bindings[0] < library < bindings[-1]:
         return None
