@@ -1,0 +1,25 @@
+"""What later experiments add to a crash."""
+
+from lastgasp.record.base import Record
+
+
+class Reproducer(Record):
+    """A script that crashes in the same way."""
+
+    script: str
+    """Its text."""
+    file_name: str = "reproduce.py"
+    command: list[str] = []
+    """How to run it, from the folder that holds it."""
+    requirements: list[str] = []
+    """What to install first, as `name==version`."""
+
+
+class Boundary(Record):
+    """The releases or commits of one package between which the crash comes and goes."""
+
+    package: str
+    last_good: str | None = None
+    first_bad: str | None = None
+    last_bad: str | None = None
+    first_fixed: str | None = None
