@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from lastgasp.knowledge.frames import function_is, is_interpreter, is_runtime, library_is
+from lastgasp.record.crash import Crash
 from lastgasp.record.memcheck import Misuse
 from lastgasp.record.threads import Frame
 from lastgasp.render.folding import Fold, Row, fold
@@ -10,6 +11,10 @@ from lastgasp.render.stacks import format_rows
 from lastgasp.render.text import Screen
 
 _VERBS = {"use-after-free": "Used", "double-free": "Again", "overflow": "Used"}
+_MEMORY_CAUSES = (
+    *("use-after-free", "out-of-bounds", "bad-pointer", "heap-corruption", "refcount"),
+    *("null-dereference", "finalization-order", "data-race", "unknown"),
+)
 
 
 def histories(misuse: Misuse, now: list[Frame]) -> Iterator[tuple[str, list[Frame] | None]]:
@@ -19,6 +24,13 @@ def histories(misuse: Misuse, now: list[Frame]) -> Iterator[tuple[str, list[Fram
     if misuse.kind in ("use-after-free", "double-free"):
         yield "Freed", block.freed
     yield "Made", block.allocated
+
+
+def blind_spots(crash: Crash) -> list[str]:
+    """What the checker could not see, if the crash may have been a memory error."""
+    memcheck = crash.memcheck
+    matters = memcheck and (memcheck.misuse or crash.diagnosis.cause in _MEMORY_CAUSES)
+    return memcheck.blind_spots if memcheck and matters else []
 
 
 def format_history(frames: list[Frame] | None, screen: Screen, width: int) -> Iterator[str]:
@@ -35,7 +47,8 @@ def _key_rows(frames: list[Frame]) -> list[Row]:
     named = [i for i in native if rows[i].function and not _is_wrapper(rows[i])] or native
     finalizers = [i for i in python if i >= last_own and rows[i].function == "__del__"]
     keep = {*own[-2:], *finalizers[-1:], *python[-1:], *named[:1], *native[-1:]}
-    return [rows[index] for index in sorted(keep)] or [*rows[-1:]]
+    landmarks: list[Row] = [row for row in fold(frames) if isinstance(row, Fold)]
+    return [rows[index] for index in sorted(keep)] or landmarks[-1:] or [*rows[-1:]]
 
 
 def _without_repeats(frames: list[Frame]) -> list[Frame]:

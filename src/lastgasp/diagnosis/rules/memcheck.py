@@ -4,7 +4,9 @@ from itertools import takewhile
 
 from lastgasp.diagnosis.advice import upgrade_or_report
 from lastgasp.diagnosis.evidence import Evidence, owner_of
-from lastgasp.diagnosis.rule import rule, verdict
+from lastgasp.diagnosis.rule import Rule, rule, verdict
+from lastgasp.diagnosis.rules import binaries
+from lastgasp.diagnosis.rules.concurrency import two_threads_in_one_library
 from lastgasp.knowledge.frames import (
     CPYTHON,
     function_is,
@@ -77,7 +79,7 @@ def freed_block_used(evidence: Evidence) -> Diagnosis | None:
     """Under `--memcheck`, a freed block was read, written or freed again. Confirmed if one
     package both freed and used it, in one thread, and was stopped in the act."""
     misuse = _misuse(evidence, "use-after-free", "double-free")
-    if not misuse:
+    if not misuse or _comes_from_binaries(evidence):
         return None
     block, late = misuse.block, misuse.seen == "afterwards"
     freer = _owner(block.freed)
@@ -104,7 +106,9 @@ def block_overrun(evidence: Evidence) -> Diagnosis | None:
     """Under `--memcheck`, an access went past the end of a block or before its start. Confirmed
     if it was stopped just past the end, in the package that asked for the block."""
     misuse = _misuse(evidence, "overflow", "underflow")
-    if not misuse:
+    if not misuse or _comes_from_binaries(evidence):
+        return None
+    if misuse.seen == "access" and two_threads_in_one_library.judge(evidence):
         return None
     block, late = misuse.block, misuse.seen == "afterwards"
     beyond = (misuse.offset or 0) - (block.size or 0)
@@ -137,6 +141,12 @@ def block_overrun(evidence: Evidence) -> Diagnosis | None:
 def _misuse(evidence: Evidence, *kinds: MisuseKind) -> Misuse | None:
     misuse = evidence.crash.memcheck and evidence.crash.memcheck.misuse
     return misuse if misuse and misuse.kind in kinds else None
+
+
+def _comes_from_binaries(evidence: Evidence) -> bool:
+    """Binaries that disagree on a layout misread each other's blocks. That is the deeper cause."""
+    rules = (one for one in vars(binaries).values() if isinstance(one, Rule))
+    return any((found := one.judge(evidence)) and found.confidence != "possible" for one in rules)
 
 
 def _confidence(evidence: Evidence, misuse: Misuse, partner: str | None) -> Confidence:
@@ -178,16 +188,18 @@ def _deeper_cause(evidence: Evidence, misuse: Misuse) -> tuple[Cause, str | None
     if evidence.crash.phase == "shutdown" and not late:
         reason = "At exit, objects are destroyed in an order that the program does not choose."
         return "finalization-order", reason, "Close or delete the object before the program ends."
-    if _finalizer(block.freed) and _finalizer(evidence.frames):
+    if evidence.crash.phase == "gc" and _finalizer(block.freed) and _finalizer(evidence.frames):
         return (
             "use-after-free",
-            "One finalizer (__del__) freed the block, and a later one still used it. Python runs "
-            "the finalizers of a reference cycle in no safe order.",
+            "The block was freed, and then used, by finalizers (__del__) during garbage "
+            "collection. Python runs the finalizers of a reference cycle in no safe order.",
             "Do not use other objects in __del__, or break the reference cycle that holds them.",
         )
     if block.kind == "python" and not evidence.is_foreign_call:
         reason = "Python frees an object when its reference count says that nothing uses it."
         return "refcount", reason + " Some native code did not count its reference.", None
+    if misuse.kind == "double-free":
+        return "use-after-free", None, "Close or free the object once only, and in one place."
     return "use-after-free", None, "Keep the object alive and open until its last use."
 
 
