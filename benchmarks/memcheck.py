@@ -4,6 +4,7 @@ Each workload runs on the first of the given interpreters that can import what i
 """
 
 import argparse
+import os
 import shutil
 import statistics
 import subprocess
@@ -106,6 +107,7 @@ def main() -> None:
     options = parser.parse_args()
     if options.valgrind and not shutil.which("valgrind"):
         parser.error("valgrind is not installed")
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # threads that spin would be unfair to valgrind
     ratios, leads = [], []
     print(f"{'':12}{'plain':>10}{'memcheck':>10}{'ratio':>8}{'valgrind':>10}{'lead':>8}")
     for name in options.only or WORKLOADS:

@@ -7,7 +7,7 @@ from lastgasp.record.crash import Crash
 from lastgasp.record.diagnosis import Remedy
 from lastgasp.record.threads import Frame, Thread
 from lastgasp.render.folding import essentials, fold, group_alike
-from lastgasp.render.memcheck import format_history, histories
+from lastgasp.render.memcheck import blind_spots, format_history, histories
 from lastgasp.render.stacks import format_rows, format_values
 from lastgasp.render.text import Screen, clip, inert
 from lastgasp.render.words import context, headline, place, thread_title
@@ -36,7 +36,7 @@ def format_summary(crash: Crash, screen: Screen) -> Iterator[str]:
     yield from labelled("Why", _points(crash.diagnosis.evidence, screen), screen)
     yield from labelled("Next", _points(map(remedy_text, crash.diagnosis.remedies), screen), screen)
     notes = [*(thread.notes if thread else []), *crash.notes]
-    notes += crash.memcheck.blind_spots if crash.memcheck else []
+    notes += blind_spots(crash)
     yield from labelled("Note", _points(notes, screen), screen)
 
 

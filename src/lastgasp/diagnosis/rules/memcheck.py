@@ -42,7 +42,7 @@ def view_of_unmapped_memory(evidence: Evidence) -> Diagnosis | None:
         "use-after-free",
         _confidence(evidence, misuse, closer),
         [holder, *evidence.suspects[:1]] if by_python else _culprits(evidence, closer),
-        f"{evidence.actor} {_verb(evidence)} {_what(block)} after it had been unmapped.",
+        f"{_subject(evidence)} {_verb(evidence)} {_what(block)} after it had been unmapped.",
         [
             "An array or view that is made from a mapping does not always keep the mapping open.",
             finalizer and f"Nothing referred to its owner any more, so {finalizer} closed it.",
@@ -68,7 +68,7 @@ def freed_callback(evidence: Evidence) -> Diagnosis | None:
         "use-after-free",
         "likely",
         [_python_owner(misuse.block.allocated) or evidence.python_caller],
-        f"{evidence.actor} called a Python callback that had already been freed.",
+        f"{_subject(evidence)} called a Python callback that had already been freed.",
         ["Native code keeps only a callback's address, which does not keep the callback alive."],
         ["Keep the callback in a variable or attribute for as long as the library may call it."],
     )
@@ -84,12 +84,13 @@ def freed_block_used(evidence: Evidence) -> Diagnosis | None:
     block, late = misuse.block, misuse.seen == "afterwards"
     freer = _owner(block.freed)
     culprits = _by_history(block) if late else _culprits(evidence, freer)
+    who = _subject(evidence)
     if late:
         summary = f"Something wrote to {_what(block)} after it had been freed."
     elif misuse.kind == "double-free":
-        summary = f"{evidence.actor} freed {_what(block)} that had already been freed."
+        summary = f"{who} freed {_what(block)} that had already been freed."
     else:
-        summary = f"{evidence.actor} {_verb(evidence)} {_what(block)} after it had been freed."
+        summary = f"{who} {_verb(evidence)} {_what(block)} after it had been freed."
     cause, reason, remedy = _deeper_cause(evidence, misuse)
     return verdict(
         cause,
@@ -115,7 +116,7 @@ def block_overrun(evidence: Evidence) -> Diagnosis | None:
     owners = {owner_of(frame) for frame in _own_frames(block.allocated)}
     asker = evidence.suspect if evidence.suspect in owners and beyond < _NEAR_THE_END else None
     culprits = _by_history(block) if late else _culprits(evidence, None)
-    who = "Something wrote" if late else f"{evidence.actor} {_verb(evidence, 'went', 'wrote')}"
+    who = "Something wrote" if late else f"{_subject(evidence)} {_verb(evidence, 'went', 'wrote')}"
     side = "past the end" if misuse.kind == "overflow" else "before the start"
     distance = f"{count(beyond, 'byte')} after" if beyond else "right at"
     return verdict(
@@ -275,6 +276,11 @@ def _finalizer(frames: list[Frame] | None) -> str | None:
         if function_is("collecting", frame):
             return "the garbage collector"
     return None
+
+
+def _subject(evidence: Evidence) -> str:
+    """Names of packages and libraries keep their case at the start of a sentence."""
+    return evidence.actor.capitalize() if evidence.actor == "native code" else evidence.actor
 
 
 def _verb(evidence: Evidence, unknown: str = "used", write: str = "wrote to") -> str:
