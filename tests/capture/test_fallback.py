@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lastgasp.errors import LastgaspError
-from lastgasp.logs import faulthandler
+from lastgasp.logs.dialects import faulthandler
 from lastgasp.runner import portable
 from support.commands import bounded
 from support.jobs import FAULT, job, python_command, read_until, under_lastgasp

@@ -39,7 +39,8 @@ class Misuse(Record):
 class Memcheck(Record):
     """Present if the process ran under `--memcheck`."""
 
-    mode: Literal["library", "fallback"]
+    mode: Literal["library", "fallback", "external"]
+    """`external`: the facts are from the text of AddressSanitizer or valgrind."""
     budget_bytes: int | None = None
     misuse: Misuse | None = None
     blind_spots: list[str] = []

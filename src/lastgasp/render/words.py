@@ -75,7 +75,12 @@ def remark(frame: Frame) -> str:
     if frame.kind == "python":
         return frame.source or ""
     if frame.library is None:
-        return frame.package or ("in no library" if frame.address is not None else "")
+        if frame.function:  # text often names a function and no library
+            line = (
+                f"{os.path.basename(frame.file)}:{frame.line}" if frame.file and frame.line else ""
+            )
+            return ", ".join(filter(None, [frame.package, line]))
+        return frame.package or ("in no known library" if frame.address is not None else "")
     where = short_library(frame.library) if frame.function or frame.offset is None else "unnamed"
     if frame.file and frame.line:
         where = f"{os.path.basename(frame.file)}:{frame.line}"
@@ -128,4 +133,8 @@ def context(crash: Crash) -> str:
         parts.append(thread_title(thread) + (f" and {count(others, 'other')}" if others else ""))
     if crash.process.exit_status is not None:
         parts.append(f"a signal handler made it exit with status {crash.process.exit_status}")
+    if passage := crash.passage:
+        first, last = passage.first_line, passage.last_line
+        lines = f"line {first}" if first == last else f"lines {first} to {last}"
+        parts.append(f"{lines} of {passage.file or 'the text'}")
     return "; ".join(filter(None, parts))

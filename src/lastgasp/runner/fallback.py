@@ -9,7 +9,7 @@ from lastgasp.analysis.live import describe_process
 from lastgasp.analysis.sources import Sources
 from lastgasp.capture.copies import Capture
 from lastgasp.environment.ownership import Owners
-from lastgasp.logs import faulthandler
+from lastgasp.logs.dialects import faulthandler
 from lastgasp.record.crash import Crash
 from lastgasp.record.process import Interpreter, Process
 
@@ -38,7 +38,7 @@ def describe_log(facts: dict[str, Any], log: str, why_untraced: str | None) -> C
             crash.process = Process(executable=crash.process.executable)  # forks share its log
     _attribute(crash)
     crash.notes.append(f"No native frames or variables are shown, because {why_untraced}.")
-    if not crash.threads and crash.signal in (None, *faulthandler.SIGNALS.values()):
+    if not crash.threads and crash.signal in (None, *faulthandler.CAUGHT):
         crash.notes.append(_WRITTEN_ELSEWHERE if start and not dump else _no_dump(bool(start)))
     return crash
 

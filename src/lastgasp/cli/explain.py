@@ -1,0 +1,136 @@
+"""Explain crashes that have already happened, from logs, pasted text, core files or saved crashes.
+
+Each crash is saved, so that `list`, `show` and `report` work on it.
+"""
+
+import argparse
+import os
+import sys
+
+from lastgasp.cli.output import check_json_path, print_error, print_note, write_json
+from lastgasp.errors import LastgaspError
+from lastgasp.explain.inputs import STDIN, Options, explain, files_in, title_of
+from lastgasp.explain.naming import Binaries
+from lastgasp.explain.saved import Keeper
+from lastgasp.knowledge.phrases import count
+from lastgasp.record.crash import Crash, Result
+from lastgasp.render.terminal import print_crash, print_repeat
+from lastgasp.render.text import Screen, write
+
+_REPEATS_SHOWN = 8
+_CAPTURE = "If a process does die there, capture it with: lastgasp run -- YOUR COMMAND"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "inputs",
+        metavar="FILE",
+        nargs="+",
+        help="a file, a folder of them, - for standard input, or an exit code such as 139",
+    )
+    parser.add_argument(
+        "--python", metavar="P", help="name bare frames in text from this interpreter's binaries"
+    )
+    parser.add_argument("--executable", metavar="FILE", help="the program that a core came from")
+    parser.add_argument(
+        "--sysroot", metavar="FOLDER", help="the files of the machine that a core came from"
+    )
+
+
+def execute(options: argparse.Namespace) -> int:
+    check_json_path(options.json)
+    _protect_inputs(options.json, options.inputs)
+    job = _Job()
+    try:
+        binaries = Binaries(options.python) if options.python else None
+        job.read_all(options.inputs, Options(binaries, options.executable, options.sysroot))
+    finally:
+        job.finish()
+        write_json(options.json, job.result)
+    return 2 if job.failed else 0
+
+
+def _protect_inputs(output: str | None, inputs: list[str]) -> None:
+    if not (output and os.path.isfile(output)):
+        return
+    if any(os.path.exists(path) and os.path.samefile(path, output) for path in inputs):
+        raise LastgaspError(f"--json would overwrite the input {output}.", "Give another file.")
+
+
+class _Job:
+    def __init__(self) -> None:
+        self.result = Result()
+        self.failed = False
+        self._crashes: dict[str, Crash] = {}
+
+    def read_all(self, inputs: list[str], options: Options) -> None:
+        for path in inputs:
+            if path == STDIN and sys.stdin and sys.stdin.isatty():
+                end = "Ctrl-Z and Enter" if os.name == "nt" else "Ctrl-D"
+                print_note(f"Paste the text, then press {end} on a new line.")
+            try:
+                is_folder = path != STDIN and os.path.isdir(path)
+                (self._read_folder if is_folder else self._read_file)(path, options)
+            except LastgaspError as error:
+                self.failed = True
+                self.result.notes.append(str(error))
+                print_error(error)
+
+    def _read_file(self, path: str, options: Options) -> None:
+        found, remarks = self._collect(path, options)
+        if not found:
+            self._say(f"No crash was found in {title_of(path)}.", *remarks or [_CAPTURE])
+
+    def _read_folder(self, folder: str, options: Options) -> None:
+        """A folder also holds checkpoints and the logs of healthy processes, so it is quieter."""
+        paths, found, skipped = files_in(folder), 0, []
+        for path in paths:
+            try:
+                found += self._collect(path, options)[0]
+            except LastgaspError as error:
+                skipped.append(error.problem)
+        if skipped:
+            self.result.notes += skipped
+            print_note(f"Skipped {count(len(skipped), 'file')} in {folder}:", *skipped[:5])
+        if not found:
+            self._say(f"No crash was found in {folder} ({count(len(paths), 'file')}).", _CAPTURE)
+
+    def _collect(self, path: str, options: Options) -> tuple[int, list[str]]:
+        explanation = explain(path, options)
+        for crash in explanation.crashes:
+            self._crashes.setdefault(crash.id, crash)
+        if explanation.warning:
+            self.result.notes.append(explanation.warning)
+            print_note(explanation.warning)
+        return len(explanation.crashes), explanation.remarks
+
+    def _say(self, *sentences: str) -> None:
+        self.result.notes.append(" ".join(sentences))
+        screen = Screen.of(sys.stdout)
+        write(sys.stdout, [line for sentence in sentences for line in screen.wrap(sentence)])
+
+    def finish(self) -> None:
+        crashes = self.result.crashes = list(self._crashes.values())
+        if all(crash.time for crash in crashes):
+            crashes.sort(key=lambda crash: crash.time or "")
+        saved = _save(crashes)
+        alike: dict[tuple[str | None, str], list[Crash]] = {}
+        for crash in crashes:
+            alike.setdefault((crash.signature, crash.diagnosis.summary), []).append(crash)
+        for first, *repeats in alike.values():
+            print_crash(first, sys.stdout, saved=saved)
+            for crash in repeats[:_REPEATS_SHOWN]:
+                print_repeat(crash, sys.stdout, saved=saved)
+            if more := repeats[_REPEATS_SHOWN:]:
+                write(sys.stdout, [f"The same {count(len(more), 'more time')}: see lastgasp list"])
+
+
+def _save(crashes: list[Crash]) -> bool:
+    keeper = Keeper()
+    try:
+        for crash in crashes:
+            keeper.save(crash)
+    except LastgaspError as error:
+        print_error(error)
+        return False
+    return True

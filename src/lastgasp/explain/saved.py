@@ -1,0 +1,71 @@
+"""Saved crashes are judged again by today's rules, and keep what experiments have shown."""
+
+import contextlib
+import re
+
+from lastgasp import store
+from lastgasp.diagnosis import conclude
+from lastgasp.errors import LastgaspError
+from lastgasp.explain.streams import Stream
+from lastgasp.logs.decoding import wide_encoding
+from lastgasp.record.crash import Crash
+from lastgasp.record.diagnosis import Diagnosis
+from lastgasp.store import files
+
+_RESULT = re.compile(r'\ufeff?\s*\{\s*"(?:schema"\s*:\s*\d+\s*,\s*"crashes|crashes)"\s*:\s*\[')
+_EMPTY = re.compile(_RESULT.pattern + r"\s*\]")
+
+
+def is_result(head: bytes) -> bool:
+    return bool(_RESULT.match(_start(head)))
+
+
+def read_result(stream: Stream, title: str) -> list[Crash]:
+    if _EMPTY.match(_start(stream.head)):
+        return []
+    data = bytearray()
+    while chunk := stream.read():
+        data += chunk
+        if len(data) > files.MAX_FILE:
+            raise LastgaspError(
+                f"{title} is larger than a saved crash can be ({files.MAX_FILE >> 20} MiB).",
+                "Check the path.",
+            )
+    crashes = files.parse(bytes(data), title)
+    for crash in crashes:
+        earlier = crash.diagnosis
+        conclude(crash)
+        _keep_proven(crash, earlier)
+    return crashes
+
+
+class Keeper:
+    """Saves crashes. One that is already there is replaced, but not what was learnt about it."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, str] = {}
+        with contextlib.suppress(LastgaspError):  # saving says what is wrong with the folder
+            self._names = {files.id_in(name): name for name in files.names()}
+
+    def save(self, crash: Crash) -> None:
+        if name := self._names.get(crash.id):
+            with contextlib.suppress(LastgaspError):  # a damaged copy is only replaced
+                earlier = store.load(store.folder() / name)[0]
+                _keep_proven(crash, earlier.diagnosis)
+                crash.time = earlier.time
+                crash.reproducer = crash.reproducer or earlier.reproducer
+                crash.boundaries = crash.boundaries or earlier.boundaries
+        store.save(crash)
+
+
+def _keep_proven(crash: Crash, earlier: Diagnosis) -> None:
+    verified = [remedy for remedy in earlier.remedies if remedy.verified]
+    if verified and earlier.confidence == "confirmed" != crash.diagnosis.confidence:
+        crash.diagnosis = earlier  # the rules cannot repeat the experiment
+    said = {remedy.summary for remedy in verified}
+    others = [remedy for remedy in crash.diagnosis.remedies if remedy.summary not in said]
+    crash.diagnosis.remedies = verified + others
+
+
+def _start(head: bytes) -> str:
+    return head[:400].decode(wide_encoding(head) or "utf-8", errors="replace")

@@ -1,0 +1,71 @@
+"""Removes colour codes, Markdown, HTML and JSON, and restores line breaks that were lost."""
+
+import html
+import json
+import re
+
+_COLOUR = re.compile(
+    r"(?:\x1b|\\x1b|\\u001b|\\033|#033|\^\[|[␛←\ufffd])\[[0-?]{0,40}[@-~]"
+    r"|\x1b\][^\x07\x1b]{0,2000}(?:\x07|\x1b\\)|\x1b[(=>]B?|\[\d{1,2}(?:;\d{1,3}){0,5}m(?!\w*\])"
+)
+_ODD_CHARACTERS = {
+    **dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\x07\x08")),
+    **dict.fromkeys(map(ord, "\t\xa0\u2002\u2003\u2007\u2009\u202f\u3000"), " "),
+    **dict.fromkeys(map(ord, "\u201c\u201d"), '"'),
+    **dict.fromkeys(map(ord, "\u2018\u2019"), "'"),
+    **dict.fromkeys(map(ord, "\r\x0b\x0c\x85\u2028"), "\n"),
+    0xFF1A: ":",
+    0x2212: "-",
+}
+_ENTITY = re.compile(r"&(?:amp;)?(?:quot|lt|gt|amp|apos|nbsp|#\d{1,5}|#x[0-9a-fA-F]{1,4});")
+_TAG = re.compile(r"</?(?:pre|code|b|strong|em|span|font|details|summary)(?: [^<>]{0,200})?>")
+_BREAK = re.compile(r"<br ?/?>|</?(?:p|div)>|#012|#015")
+_LINK = re.compile(r"\[([\w./-]{0,80}#\d{1,6})\]\(http[^\s)]{1,300}\)")
+_BOLD = re.compile(r"(?<![\w*>&)])\*\*(?=[^\s*,)])([^*]{1,1000}?)\*\*(?!\*)")
+_ESCAPED = re.compile(r"\\([_*#`\[\]<>()~|.!+=-])")
+_WINDOWS_PATH = re.compile(r"\b[A-Za-z]:\\|\\(?:site-packages|[Ll]ib)\\")
+_MESSAGE_KEYS = ("log", "message", "msg", "MESSAGE", "textPayload", "text")
+_GLUED = re.compile(
+    r'(?<=\S)(?: +(?=File "[^"]{1,600}", line \d+ in |(?:frame )?#\d{1,5} +0x|frame #\d{1,5}: '
+    r"|(?:Current thread|Thread) 0x[0-9a-f]+ \(most|Stack \(most|Extension modules:|\[bt\] \()"
+    r"| +(?=\[ *\d+\.\d{6}\] ))"
+)
+_RUN_TOGETHER = re.compile(r'", line \d+ in |#\d+ +0x|frame #\d|\(most recent|\[bt\]|\.\d{6}\] ')
+
+
+def plain_lines(raw: str) -> list[str]:
+    text = _unpacked(raw).replace("\r\n", "\n").rstrip("\r")
+    if not (text.isascii() and text.isprintable()):
+        text = text.translate(_ODD_CHARACTERS)
+    if "[" in text:
+        text = _LINK.sub(r"\1", _COLOUR.sub("", text))
+    if "<" in text or "#01" in text:
+        text = _BREAK.sub("\n", _TAG.sub("", text)).replace("#011", " ")
+    if "&" in text:
+        text = _ENTITY.sub(lambda entity: html.unescape(html.unescape(entity[0])), text)
+        text = text.replace("\xa0", " ")
+    if "\\" in text and not _WINDOWS_PATH.search(text):
+        text = text.replace("\\n", "\n").replace("\\r", "").replace("\\t", " ")
+        text = _ESCAPED.sub(r"\1", text.replace('\\"', '"'))
+    if "**" in text:
+        text = _BOLD.sub(r"\1", text)
+    return [line for part in text.split("\n") for line in _unglued(part)]
+
+
+def _unpacked(raw: str) -> str:
+    """The message, if the line is a record of a JSON log."""
+    if not raw.startswith('{"'):
+        return raw
+    try:
+        record = json.loads(raw)
+    except (ValueError, RecursionError):
+        return raw
+    return next((record[key] for key in _MESSAGE_KEYS if isinstance(record.get(key), str)), raw)
+
+
+def _unglued(text: str) -> list[str]:
+    """Text that is pasted outside a code block has spaces where its line breaks were."""
+    first = _RUN_TOGETHER.search(text)
+    if first and _RUN_TOGETHER.search(text, first.end()):
+        return _GLUED.split(text)
+    return [text]

@@ -1,0 +1,1 @@
+"""One module for each tool whose output lastgasp reads. `all` lists them."""
