@@ -14,10 +14,14 @@ static void *out_of_memory(void) {
     return NULL;
 }
 
+/* These are most of all blocks, so the length of their traces decides the program's speed. */
+static bool is_small_object(unsigned flags, size_t size) { return flags & OBJECT && size < LARGE; }
+
 static size_t lead_of(uintptr_t block) { return 1ul << header_of(block)->lead_log2; }
 
 static bool publish(uintptr_t block, size_t size, size_t lead, unsigned flags, Trace trace) {
-    *header_of(block) = (Header){.size = size, .lead_log2 = __builtin_ctzl(lead), .allocated = trace};
+    unsigned lead_log2 = __builtin_ctzl(lead);
+    *header_of(block) = (Header){.size = size, .lead_log2 = lead_log2, .allocated = trace};
     set_canaries(block, flags);
     return mark_block(block, flags | LIVE);
 }
@@ -52,7 +56,7 @@ void *allocate(size_t size, size_t alignment, bool zeroed, unsigned flags, const
     if (size > MAX_SIZE || alignment > MAX_SIZE) return out_of_memory();
     if (flags & OBJECT && !size) size = 1; /* as Python promises */
     Origin origin;
-    Trace trace = trace_from(caller, &origin);
+    Trace trace = trace_from(caller, is_small_object(flags, size), &origin);
     bool guard = deserves_guard(size, flags, trace, origin, false);
     void *block = guard ? create_guarded(size, alignment, flags, trace) : NULL;
     return block ? block : create(size, alignment, zeroed, flags, trace);
@@ -106,9 +110,11 @@ static void bury(uintptr_t block, unsigned flags, Trace trace) {
 void deallocate(void *pointer, const Caller *caller) {
     int saved = errno;
     Origin origin;
-    Trace trace = trace_from(caller, &origin);
+    uintptr_t block = (uintptr_t)pointer;
+    unsigned flags = retire(block);
+    Trace trace = trace_from(caller, is_small_object(flags, header_of(block)->size), &origin);
     forget_thread_state(pointer);
-    bury((uintptr_t)pointer, retire((uintptr_t)pointer), trace);
+    bury(block, flags, trace);
     errno = saved;
 }
 
@@ -135,8 +141,8 @@ void *reallocate(void *pointer, size_t size, const Caller *caller) {
     if (size > MAX_SIZE) return out_of_memory();
     uintptr_t block = (uintptr_t)pointer;
     Origin origin;
-    Trace trace = trace_from(caller, &origin);
     unsigned flags = retire(block), kind = flags & OBJECT;
+    Trace trace = trace_from(caller, is_small_object(flags, size), &origin);
     size_t former = header_of(block)->size;
     if (kind && !size) size = 1;
     bool guard = deserves_guard(size, kind, trace, origin, true);

@@ -77,7 +77,8 @@ void fill_with_poison(uintptr_t block, unsigned ring, uint32_t serial) {
     Header *header = header_of(block);
     size_t words = (MIN((size_t)header->size, POISONED_BYTES) + 7) / 8;
     header->front = serial;
-    for (size_t index = 0; index < words; index++) ((uint64_t *)block)[index] = POISON(ring, serial);
+    uint64_t poison = POISON(ring, serial);
+    for (size_t index = 0; index < words; index++) ((uint64_t *)block)[index] = poison;
 }
 
 void check_poison(uintptr_t block, unsigned flags) {

@@ -12,7 +12,6 @@
 #define MADV_GUARD_INSTALL 102 /* Linux 6.13 */
 #endif
 
-#define LARGE 1024
 #define HUGE (16ul << 20) /* the C library would map such a block anyway */
 #define FIRST_SMALL 2
 #define FIRST_LARGE 16

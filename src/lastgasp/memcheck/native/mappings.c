@@ -47,7 +47,7 @@ static void remember(uintptr_t start, size_t size, int file, const Caller *calle
         Origin origin;
         slot->address = start;
         slot->size = size;
-        slot->allocated = trace_from(caller, &origin);
+        slot->allocated = trace_from(caller, false, &origin);
         slot->file = file < 0 ? 0 : path_of(file);
         slot->flags = MAPPING | FREED;
         STORE(slot->held, start);
@@ -97,7 +97,7 @@ EXPORT int munmap(void *pointer, size_t size) {
     vacate(start, size);
     if (take(start, &record) && ROUND_UP(record.size, PAGE) == ROUND_UP(size, PAGE)) {
         Origin origin;
-        record.freed = trace_from(CALLER, &origin);
+        record.freed = trace_from(CALLER, false, &origin);
         if (blank_pages(start, size)) {
             quarantine(MAPPING_RING, &record);
             return 0;

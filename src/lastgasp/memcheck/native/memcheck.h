@@ -19,6 +19,7 @@
 #pragma GCC visibility push(hidden)
 
 #define PAGE 4096ul
+#define LARGE 1024 /* a block this size is likely to be a buffer of data */
 #define ROUND_UP(value, unit) (((value) + (unit) - 1) & ~((uintptr_t)(unit) - 1))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
@@ -83,7 +84,7 @@ typedef struct {
 typedef enum { BY_INTERPRETER, BY_LIBRARY, BY_LOADER } Origin;
 void start_unwinder(void);
 bool in_interpreter(uintptr_t pc);
-Trace trace_from(const Caller *caller, Origin *origin);
+Trace trace_from(const Caller *caller, bool brief, Origin *origin);
 
 /* python_stack.c and python_heap.c */
 void start_python_stack(const char *layouts);

@@ -53,8 +53,8 @@ void take_over_python_heap(void) {
     if (!pending || !SWAP(pending, false)) return;
     for (int domain = MEM_DOMAIN; domain <= OBJECT_DOMAIN; domain++) {
         get_allocator(domain, &former[domain]);
-        Allocator own = {&former[domain], object_malloc, object_calloc, object_realloc, object_free};
-        set_allocator(domain, &own);
+        set_allocator(domain, &(Allocator){&former[domain], object_malloc, object_calloc,
+                                           object_realloc, object_free});
     }
     state.objects_checked = true;
 }

@@ -38,7 +38,9 @@ static __thread uintptr_t last_thread_state __attribute__((tls_model("initial-ex
 
 static uintptr_t word(uintptr_t address) { return *(uintptr_t *)address; }
 
-static uintptr_t checked_word(uintptr_t address) { return readable(address, 8) ? word(address) : 0; }
+static uintptr_t checked_word(uintptr_t address) {
+    return readable(address, 8) ? word(address) : 0;
+}
 
 static bool all_readable(uintptr_t start, size_t size) {
     for (size_t done = 0; done < size; done += PAGE)
@@ -159,8 +161,8 @@ uint32_t python_stack(unsigned depth) {
         frame = word(frame + at.frame_previous);
     }
     if (!count) return 0;
-    if (frame && !(readable(frame, FRAME_HEAD) && is_shim(frame) && !word(frame + at.frame_previous)))
-        positions[count++] = (Position){0, 0};
+    if (readable(frame, FRAME_HEAD) && is_shim(frame)) frame = word(frame + at.frame_previous);
+    if (frame) positions[count++] = (Position){0, 0};
     return deposit_hashed(positions, count * sizeof *positions, hash);
 }
 

@@ -9,7 +9,7 @@
 #define INTERPRETER_DEPTH 4 /* frames in a row, after which no library is likely to follow */
 #define LOADER_DEPTH 2      /* loading TensorFlow allocates from half a million distinct stacks */
 #define PYTHON_DEPTH 32
-#define SHALLOW_PYTHON_DEPTH 3 /* for the interpreter's own blocks, which are most of all */
+#define SHALLOW_PYTHON_DEPTH 3 /* for small objects and the interpreter's own blocks */
 #define RULE_BITS 17
 
 typedef struct {
@@ -85,7 +85,8 @@ static bool step_out(Caller *frame) {
     return frame->pc && !(frame->pc >> 47);
 }
 
-Trace trace_from(const Caller *caller, Origin *origin) {
+/* A brief trace ends at the first frame that is in a library. */
+Trace trace_from(const Caller *caller, bool brief, Origin *origin) {
     *origin = BY_INTERPRETER;
     if (!LOAD(started)) return (Trace){0, 0};
     uintptr_t frames[NATIVE_DEPTH];
@@ -105,8 +106,10 @@ Trace trace_from(const Caller *caller, Origin *origin) {
         } else {
             in_a_row = 0;
             *origin = BY_LIBRARY;
+            if (brief) break;
         }
     } while (count < NATIVE_DEPTH && step_out(&frame));
-    uint32_t python = python_stack(*origin == BY_LIBRARY ? PYTHON_DEPTH : SHALLOW_PYTHON_DEPTH);
+    bool deep = *origin == BY_LIBRARY && !brief;
+    uint32_t python = python_stack(deep ? PYTHON_DEPTH : SHALLOW_PYTHON_DEPTH);
     return (Trace){deposit_hashed(frames, count * sizeof *frames, hash), python};
 }
