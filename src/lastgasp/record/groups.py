@@ -18,13 +18,13 @@ class Group(Record):
 
     signature: str
     count: int
-    title: str = ""
+    signal: str | None = None
     """With `cause`, `culprits` and `confidence`, from the crash that is `best_id`."""
     cause: Cause = "unknown"
     culprits: list[str] = []
     confidence: Confidence = "possible"
     best_id: str | None = None
-    """The crash to look at: the latest of those with the surest diagnosis."""
+    """The crash to look at: the latest of those about which most is known."""
     first: Occurrence | None = None
     last: Occurrence | None = None
     first_to_fail: Occurrence | None = None
@@ -32,6 +32,6 @@ class Group(Record):
     hosts: list[str] = []
     ranks: list[int] = []
     versions: dict[str, list[str]] = {}
-    """Each version seen of `python`, the culprits and the packages on the crashed stack."""
+    """Each version seen of `cpython` and of the packages that all of the crashes have."""
     ids: list[str] = []
     """Earliest first."""

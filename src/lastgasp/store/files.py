@@ -14,6 +14,10 @@ MAX_FILE = 256 << 20
 LATEST = "last"
 
 
+class DamagedFile(LastgaspError):
+    """It could be read and is not from a newer lastgasp, but it is no record."""
+
+
 def folder() -> Path:
     if chosen := os.environ.get("LASTGASP_DIR"):
         return Path(chosen)
@@ -25,7 +29,7 @@ def folder() -> Path:
 def save(crash: Crash) -> Path:
     """Write the crash, over its earlier version if it has one."""
     when = re.sub(r"\D", "", crash.time or timestamp(time.time()))
-    name = re.sub(r"[^0-9A-Za-z]", "_", crash.id)[:64]
+    name = file_id(crash.id)
     path = folder() / f"{when[:20]}-{name}.json"
     if crash.time is None:
         path = next((folder() / old for old in names() if id_in(old) == name), path)
@@ -40,8 +44,18 @@ def save(crash: Crash) -> Path:
     return path
 
 
+def file_id(crash_id: str) -> str:
+    """An id as it is written in the name of a file."""
+    return re.sub(r"[^0-9A-Za-z]", "_", crash_id)[:64]
+
+
 def names() -> list[str]:
     """The files of all saved crashes, oldest first."""
+    return [name for name in json_names() if name[:1].isdigit()]
+
+
+def json_names() -> list[str]:
+    """The same, with the files that were copied in under other names."""
     try:
         entries = os.listdir(folder())
     except FileNotFoundError:
@@ -51,7 +65,7 @@ def names() -> list[str]:
             f"The saved crashes in {folder()} cannot be listed: {error.strerror}.",
             "Check LASTGASP_DIR.",
         ) from None
-    return sorted(name for name in entries if name.endswith(".json") and name[:1].isdigit())
+    return sorted(name for name in entries if name.endswith(".json") and name[:1] != ".")
 
 
 def id_in(name: str) -> str:
@@ -66,10 +80,16 @@ def find(wanted: str) -> Crash:
         return load(folder() / matches[0])[0]
     if not matches and os.path.exists(wanted):
         return load(Path(wanted))[0]
-    if matches:
-        some = ", ".join(map(id_in, matches[-4:]))
+    ids = list(map(id_in, matches))
+    if not matches:
+        copied = _find_by_content(wanted)
+        if len(copied) == 1:
+            return load_one(*copied.popitem())
+        ids = list(copied)
+    if ids:
+        some = ", ".join(ids[-4:])
         raise LastgaspError(
-            f"{len(matches)} saved crashes have an id that starts with {wanted!r}.",
+            f"{len(ids)} saved crashes have an id that starts with {wanted!r}.",
             f"Give more of the id, such as {some}.",
         )
     raise LastgaspError(
@@ -80,8 +100,29 @@ def find(wanted: str) -> Crash:
     )
 
 
+def _find_by_content(wanted: str) -> dict[str, str]:
+    """Ids and files of the crashes that match, for files whose names do not give their ids."""
+    from lastgasp.store.index import scan
+
+    saved = scan().crashes
+    matches = saved[-1:] if wanted == LATEST else [s for s in saved if s.id.startswith(wanted)]
+    return {match.id: match.file for match in matches if wanted}
+
+
+def load_one(crash_id: str, file: str) -> Crash:
+    """One crash from a file of the store, which may hold several."""
+    for crash in load(folder() / file):
+        if crash.id == crash_id:
+            return crash
+    raise LastgaspError(f"{folder() / file} changed while it was read.", "Try again.")
+
+
 def load(path: Path) -> list[Crash]:
     """The crashes in a saved file or in the output of `--json`; at least one."""
+    return parse(read(path), str(path))
+
+
+def read(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size
@@ -94,7 +135,7 @@ def load(path: Path) -> list[Crash]:
         raise LastgaspError(
             f"{path} is larger than a saved crash can be ({MAX_FILE >> 20} MiB).", "Check the path."
         )
-    return parse(data, str(path))
+    return data
 
 
 def parse(data: bytes, name: str) -> list[Crash]:
@@ -110,7 +151,7 @@ def parse(data: bytes, name: str) -> list[Crash]:
     try:
         crashes = decode(data, Result).crashes
     except MalformedRecord as error:
-        raise LastgaspError(
+        raise DamagedFile(
             f"{name} is damaged, or is not a saved crash: {error}.",
             "Copy it again from where it was written, or delete it.",
         ) from None

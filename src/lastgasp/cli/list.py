@@ -1,0 +1,76 @@
+"""List the saved crashes, one entry for each bug. The one that crashed last comes first."""
+
+import argparse
+import sys
+
+from lastgasp.cli.output import check_json_path, print_note, write_json
+from lastgasp.cli.sharing import add_output_arguments, emit, scan_and_tell
+from lastgasp.errors import LastgaspError
+from lastgasp.record.crash import Crash, Result
+from lastgasp.record.groups import Group
+from lastgasp.render.groups import format_groups, totals
+from lastgasp.render.text import Screen, inert, write
+from lastgasp.store.files import folder, load_one
+from lastgasp.store.grouping import groups_of
+from lastgasp.store.index import Saved
+
+_LIMITS = {"text": 20, "html": 200}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--format", choices=_LIMITS, default="text", help="text by default")
+    parser.add_argument(
+        "--sort",
+        choices=("time", "count"),
+        default="time",
+        help="what comes first; by default time",
+    )
+    parser.add_argument(
+        "--all",
+        action="store_true",
+        help=f"show every group, and not the first {_LIMITS['text']} (in html, {_LIMITS['html']})",
+    )
+    add_output_arguments(parser)
+
+
+def execute(options: argparse.Namespace) -> int:
+    check_json_path(options.json)
+    check_json_path(options.output)
+    crashes = scan_and_tell().crashes
+    groups = groups_of(crashes)
+    if options.sort == "count":
+        groups.sort(key=lambda group: -group.count)
+    write_json(options.json, Result(groups=groups))
+    shown = groups if options.all else groups[: _LIMITS[options.format]]
+    summary = totals(groups) + "."
+    if len(shown) < len(groups):
+        summary += f" The first {len(shown)} are shown; `lastgasp list --all` shows the rest."
+    if options.format == "html":
+        emit(_page(shown, crashes, summary, options), options.output)
+    elif options.output:
+        emit("\n".join([*format_groups(shown, Screen()), summary, ""]), options.output)
+    elif groups:
+        write(sys.stdout, [*format_groups(shown, Screen.of(sys.stdout)), summary])
+    else:
+        hint = "Capture one with: lastgasp run -- python your_script.py"
+        write(sys.stdout, [inert(f"There is no saved crash in {folder()}."), hint])
+    return 0
+
+
+def _page(
+    groups: list[Group], crashes: list[Saved], summary: str, options: argparse.Namespace
+) -> str:
+    from lastgasp.report import html_list
+
+    files = {saved.id: saved.file for saved in crashes}
+    examples = ((group, _example(group, files)) for group in groups)
+    return html_list(examples, summary, names=options.with_names, values=options.with_values)
+
+
+def _example(group: Group, files: dict[str, str]) -> Crash:
+    for crash_id in [*filter(None, [group.best_id]), *reversed(group.ids)]:
+        try:
+            return load_one(crash_id, files[crash_id])
+        except LastgaspError as error:
+            print_note(f"Skipped: {error}")
+    return Crash(id=group.ids[-1], signature=group.signature, notes=["Its file cannot be read."])

@@ -1,0 +1,85 @@
+"""Delete the saved crashes that meet every criterion given.
+
+Files that were copied in under another name, and all other files, are left alone.
+"""
+
+import argparse
+import re
+import sys
+
+from lastgasp.cli.output import check_json_path, write_json
+from lastgasp.cli.sharing import scan_and_tell
+from lastgasp.errors import LastgaspError
+from lastgasp.knowledge.phrases import count
+from lastgasp.record.crash import Result
+from lastgasp.render.groups import crash_count, totals
+from lastgasp.render.text import inert, write
+from lastgasp.store import find, folder, pruning
+from lastgasp.store.grouping import groups_of
+from lastgasp.store.index import Saved, scan
+from lastgasp.store.receipts import discard_receipts
+from lastgasp.store.summaries import current_signature
+
+_SECONDS = {"h": 3600, "d": 86400, "w": 7 * 86400}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--older-than", type=_age, metavar="AGE", help="such as 12h, 30d or 8w")
+    add(
+        "--keep", type=_number, metavar="N", help="all but N of each group: the best and the newest"
+    )
+    add("--group", metavar="ID", help="the crashes in the same group as this one")
+    add("--all", action="store_true", help="every crash")
+    add("--damaged", action="store_true", help="also, or only, the files that are damaged")
+    add("-n", "--dry-run", action="store_true", help="name the files, and delete nothing")
+
+
+def execute(options: argparse.Namespace) -> int:
+    check_json_path(options.json)
+    criteria = (options.older_than, options.keep, options.group)
+    wants_crashes = options.all or any(criterion is not None for criterion in criteria)
+    if not (wants_crashes or options.damaged):
+        raise LastgaspError(
+            "Nothing says which crashes to delete.",
+            "Give --older-than, --keep, --group, --damaged or --all; --dry-run only shows.",
+        )
+    found = scan() if options.damaged else scan_and_tell()
+    chosen = _choose(found.crashes, options) if wants_crashes else []
+    own = pruning.own_files(found)
+    doomed = [saved for saved in chosen if saved.file in own]
+    damaged = pruning.damaged_files(found) if options.damaged else []
+    files = [*(saved.file for saved in doomed), *damaged]
+    if options.dry_run:
+        write(sys.stdout, (inert(str(folder() / name)) for name in files))
+    else:
+        pruning.delete(files)
+        discard_receipts(saved.id for saved in doomed)
+        scan()  # so that the index forgets them too
+    groups = groups_of(doomed)
+    write_json(options.json, Result(groups=groups))
+    what = totals(groups) + f" and {count(len(damaged), 'damaged file')}" * options.damaged
+    lines = [f"{'Would delete' if options.dry_run else 'Deleted'} {what}."]
+    if spared := len(chosen) - len(doomed):
+        lines.append(f"Left {crash_count(spared)} in files that lastgasp did not save.")
+    write(sys.stdout, lines)
+    return 0
+
+
+def _choose(crashes: list[Saved], options: argparse.Namespace) -> list[Saved]:
+    signature = None if options.group is None else current_signature(find(options.group))
+    return pruning.choose(
+        crashes, older_than=options.older_than, keep=options.keep, signature=signature
+    )
+
+
+def _age(text: str) -> float:
+    if not (match := re.fullmatch(r"(\d{1,6}(?:\.\d+)?)([hdw])", text)):
+        raise argparse.ArgumentTypeError("give hours, days or weeks, such as 12h, 30d or 8w")
+    return float(match[1]) * _SECONDS[match[2]]
+
+
+def _number(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError("give a whole number, such as 5")
+    return int(text)

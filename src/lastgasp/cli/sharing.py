@@ -1,0 +1,50 @@
+"""What the commands that work on saved crashes have in common."""
+
+import argparse
+import os
+import sys
+
+from lastgasp.cli.output import print_note, write_file
+from lastgasp.errors import LastgaspError
+from lastgasp.store.index import Scan, scan
+
+_NAMED_FILES = 20
+
+
+def add_output_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", metavar="FILE", help="write here, and not to stdout")
+    parser.add_argument(
+        "--with-names", action="store_true", help="keep home folders, and user and host names"
+    )
+    parser.add_argument("--with-values", action="store_true", help="keep the values of variables")
+
+
+def emit(text: str, path: str | None) -> None:
+    """Write a document as UTF-8, whatever the locale."""
+    data = text.encode(errors="backslashreplace")
+    if path is not None:
+        write_file(path, data)
+        return
+    try:
+        with open(os.dup(sys.stdout.fileno()), "wb") as stdout:
+            stdout.write(data)
+    except BrokenPipeError:
+        pass
+    except OSError as error:
+        raise LastgaspError(
+            f"The output cannot be written: {error.strerror}.", "Give a file with --output."
+        ) from None
+
+
+def scan_and_tell() -> Scan:
+    """Read the store, and name the files that had to be skipped."""
+    found = scan()
+    errors = list(found.skipped.values())
+    for error in errors[:_NAMED_FILES]:
+        print_note(f"Skipped: {error}")
+    if errors[_NAMED_FILES:]:
+        print_note(
+            f"{len(errors) - _NAMED_FILES:,} more files were skipped.",
+            "To name the damaged ones: lastgasp prune --damaged --dry-run",
+        )
+    return found

@@ -1,0 +1,129 @@
+"""What every form of report says about a crash, as plain text."""
+
+import re
+import shlex
+from typing import NamedTuple
+
+from lastgasp.knowledge.frames import CPYTHON, is_waiting
+from lastgasp.knowledge.phrases import USER, count
+from lastgasp.record.crash import Crash
+from lastgasp.record.diagnosis import Remedy
+from lastgasp.record.followup import Boundary, Reproducer
+from lastgasp.record.threads import Frame, Thread
+from lastgasp.render.folding import group_alike
+from lastgasp.render.memcheck import histories
+from lastgasp.render.summary import remedy_text
+from lastgasp.render.words import context, thread_title
+
+_CPYTHON_TRACKER = "https://github.com/python/cpython/issues"
+_WEB_ADDRESS = re.compile(r"https?://[A-Za-z0-9.-]+(?::\d+)?(?:/[\w./~%?=&+-]*)?", re.ASCII)
+_HISTORY_TITLES = {
+    "Used": "Where the memory was used",
+    "Again": "Where the memory was freed again",
+    "Found": "Where the damage was found",
+    "Freed": "Where the memory was freed",
+    "Made": "Where the memory was allocated",
+}
+
+
+class Stack(NamedTuple):
+    title: str
+    frames: list[Frame]
+    """Innermost first; none if it was not recorded."""
+    notes: list[str]
+
+
+def main_stacks(crash: Crash) -> list[Stack]:
+    """The crashed thread's, then the history of the block that it misused."""
+    thread = crash.crashed_thread
+    frames, notes = (thread.frames, _thread_notes(thread)) if thread else ([], [])
+    if crash.memcheck and crash.memcheck.misuse:
+        return [
+            Stack(_HISTORY_TITLES.get(label, label), stack or [], [] if position else notes)
+            for position, (label, stack) in enumerate(histories(crash.memcheck.misuse, frames))
+        ]
+    title = "Where it was stuck" if crash.timeout else "Where it crashed"
+    return [Stack(title, frames, notes)] if frames or notes else []
+
+
+def other_threads(crash: Crash) -> list[list[Thread]]:
+    """Those at the same place together, and the busy ones first."""
+    others = [t for t in crash.threads if t is not crash.crashed_thread and t.frames]
+    return sorted(group_alike(others), key=lambda group: is_waiting(group[0]))
+
+
+def other_stacks(crash: Crash) -> list[Stack]:
+    stacks = []
+    for thread, *alike in other_threads(crash):
+        title = thread_title(thread) + f" and {len(alike)} more at the same place" * bool(alike)
+        title = title[0].upper() + title[1:] + ", waiting" * is_waiting(thread)
+        stacks.append(Stack(title, thread.frames, _thread_notes(thread)))
+    return stacks
+
+
+def _thread_notes(thread: Thread) -> list[str]:
+    raised = [f"Python exception in flight: {thread.exception}"] if thread.exception else []
+    return [*raised, *thread.notes]
+
+
+def environment(crash: Crash) -> list[tuple[str, str]]:
+    """Under labels, with the culprits first among the packages."""
+    process, fault = crash.process, crash.fault
+    packages = sorted(crash.packages, key=lambda p: p.name not in crash.diagnosis.culprits)
+    address = f"at address {fault.address:#x}" if fault.address is not None else None
+    block = crash.memcheck.misuse.block if crash.memcheck and crash.memcheck.misuse else None
+    facts = [
+        ("Process", context(crash)),
+        ("Host", process.host),
+        ("Command", shlex.join(process.command)),
+        ("Signal", " ".join(filter(None, [crash.signal, fault.code, address]))),
+        ("Instruction", fault.instruction),
+        ("Block", count(block.size, "byte") if block and block.size is not None else None),
+        ("Packages", ", ".join(f"{p.name} {p.version or '?'}" for p in packages)),
+        ("Variables", " ".join(f"{name}={value}" for name, value in process.variables.items())),
+        ("Signature", crash.signature),
+    ]
+    return [(label, text) for label, text in facts if text]
+
+
+def notes(crash: Crash) -> list[str]:
+    return [*crash.notes, *(crash.memcheck.blind_spots if crash.memcheck else [])]
+
+
+def tracker(crash: Crash) -> tuple[str, str] | None:
+    """The first culprit, and where it takes bug reports, if that is a plain web address."""
+    culprit = next(iter(crash.diagnosis.culprits), USER)
+    addresses = {CPYTHON: _CPYTHON_TRACKER} | {p.name: p.tracker for p in crash.packages}
+    address = addresses.get(culprit) or ""
+    return (culprit, address) if _WEB_ADDRESS.fullmatch(address) else None
+
+
+def remedies(crash: Crash) -> list[tuple[str, str | None]]:
+    """Verified ones first, each with the command that installs its pins."""
+    ordered: list[Remedy] = sorted(crash.diagnosis.remedies, key=lambda r: not r.verified)
+    return [(remedy_text(remedy), _install(remedy.pins)) for remedy in ordered]
+
+
+def version_range(boundary: Boundary) -> str:
+    known = [
+        ("last good", boundary.last_good),
+        ("first bad", boundary.first_bad),
+        ("last bad", boundary.last_bad),
+        ("first fixed", boundary.first_fixed),
+    ]
+    ends = ", ".join(f"{label} {version}" for label, version in known if version)
+    return f"{boundary.package}: {ends or 'no boundary was found'}"
+
+
+def steps(reproducer: Reproducer) -> list[str]:
+    """The shell commands that run it."""
+    return list(filter(None, [_install(reproducer.requirements), shlex.join(reproducer.command)]))
+
+
+def omissions(*, names: bool, values: bool) -> str:
+    left_out = ["secrets"] + ["home folders", "user and host names"] * (not names)
+    return f"Left out: {', '.join(left_out + ['values of variables'] * (not values))}."
+
+
+def _install(pins: list[str]) -> str | None:
+    return shlex.join(["pip", "install", *pins]) if pins else None

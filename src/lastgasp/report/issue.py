@@ -1,0 +1,141 @@
+"""A crash as the text of an issue."""
+
+from collections.abc import Iterable
+
+from lastgasp import __version__
+from lastgasp.knowledge.phrases import count
+from lastgasp.record.crash import Crash
+from lastgasp.render.folding import Fold, Row, essentials, fold
+from lastgasp.render.stacks import format_rows, format_values
+from lastgasp.render.text import Screen
+from lastgasp.render.words import headline
+from lastgasp.report import content
+from lastgasp.report.content import Stack
+from lastgasp.report.markup import code, fenced, prose
+from lastgasp.report.privacy import shareable
+
+MAX_BYTES = 60_000
+"""GitHub takes 65,536 characters. The rest is room for the reporter's own words."""
+
+_FOOTER_BYTES = 1000
+_SCREEN = Screen(120)
+_MAIN_ROWS, _OTHER_ROWS, _OTHER_STACKS, _POINTS = 40, 14, 8, 20
+_LONGEST_SCRIPT = 30_000
+_ORDER = (
+    *("cause", "stack", "evidence", "reproducer", "versions", "remedies"),
+    *("environment", "other threads", "notes"),
+)
+_CERTAINTY = {
+    "confirmed": "The cause and the culprit were observed directly or shown by experiment.",
+    "likely": "The evidence points to this cause, but does not prove it.",
+    "possible": "The evidence is weak, so take this cause as a lead.",
+}
+
+
+def markdown(crash: Crash, *, names: bool = False, values: bool = False) -> str:
+    """The first line is the title. It never exceeds `MAX_BYTES`."""
+    crash = shareable(crash, names=names, values=values)
+    by_importance = {
+        "cause": _cause(crash),
+        "stack": _join(map(_main_stack, content.main_stacks(crash))),
+        "environment": _environment(crash),
+        "versions": _points("Affected versions", map(content.version_range, crash.boundaries)),
+        "reproducer": _reproducer(crash),
+        "evidence": _points("Evidence", crash.diagnosis.evidence),
+        "remedies": _remedies(crash),
+        "notes": _points("Notes", content.notes(crash)),
+        "other threads": _other_threads(crash),
+    }
+    kept = _fitting(by_importance)
+    footer = f"Written by lastgasp {__version__}. {content.omissions(names=names, values=values)}"
+    if dropped := [name for name in _ORDER if name not in kept]:
+        footer += f" Too long for an issue: {', '.join(dropped)}; the HTML report has everything."
+    return _join([*(kept.get(name, "") for name in _ORDER), "---", footer]) + "\n"
+
+
+def _fitting(sections: dict[str, str]) -> dict[str, str]:
+    """Whole sections only, since a cut could leave a fence open."""
+    kept, room = {}, MAX_BYTES - _FOOTER_BYTES
+    for name, text in sections.items():
+        if (size := len(text.encode())) <= room:
+            kept[name] = text
+            room -= size
+    return kept
+
+
+def _join(blocks: Iterable[str]) -> str:
+    return "\n\n".join(filter(None, blocks))
+
+
+def _section(title: str, items: list[str]) -> str:
+    more = [f"and {len(items) - _POINTS:,} more"] if items[_POINTS:] else []
+    bullets = "\n".join(f"- {item}" for item in [*items[:_POINTS], *more])
+    return f"## {title}\n\n{bullets}" if items else ""
+
+
+def _points(title: str, sentences: Iterable[str]) -> str:
+    return _section(title, list(map(prose, sentences)))
+
+
+def _cause(crash: Crash) -> str:
+    confidence = crash.diagnosis.confidence
+    blocks = [
+        f"# {prose(headline(crash))}",
+        prose(crash.diagnosis.summary),
+        f"Confidence: **{confidence}**. {_CERTAINTY[confidence]}",
+    ]
+    if tracker := content.tracker(crash):
+        blocks.append(f"Bug tracker of {prose(tracker[0])}: <{tracker[1]}>")
+    return _join(blocks)
+
+
+def _rows(stack: Stack, limit: int) -> list[str]:
+    rows: list[Row] = essentials(fold(stack.frames), limit) or [Fold("not recorded")]
+    return [line.rstrip() for line in format_rows(rows, _SCREEN, _SCREEN.width)]
+
+
+def _main_stack(stack: Stack) -> str:
+    values = list(format_values(stack.frames, _SCREEN, 0))
+    lines = [*_rows(stack, _MAIN_ROWS), *([""] if values else []), *values]
+    notes = map(prose, stack.notes[:3])
+    return _join([f"## {prose(stack.title)}", "Most recent call last.", fenced(lines), *notes])
+
+
+def _other_threads(crash: Crash) -> str:
+    stacks = content.other_stacks(crash)
+    blocks = [
+        _join([prose(s.title), fenced(_rows(s, _OTHER_ROWS))]) for s in stacks[:_OTHER_STACKS]
+    ]
+    if more := len(stacks[_OTHER_STACKS:]):
+        blocks.append(f"Not shown: {count(more, 'more stack')}.")
+    opening = "<details>\n<summary>Other threads</summary>"
+    return _join([opening, *blocks, "</details>"]) if blocks else ""
+
+
+def _environment(crash: Crash) -> str:
+    facts = [
+        f"{label}: {prose(text) if label in ('Process', 'Packages', 'Block') else code(text)}"
+        for label, text in content.environment(crash)
+    ]
+    return _section("Environment", facts)
+
+
+def _remedies(crash: Crash) -> str:
+    items = [
+        prose(text) + (f" {code(install)}" if install else "")
+        for text, install in content.remedies(crash)
+    ]
+    return _section("Workarounds", items)
+
+
+def _reproducer(crash: Crash) -> str:
+    if (reproducer := crash.reproducer) is None:
+        return ""
+    name = code(reproducer.file_name)
+    if len(reproducer.script.encode(errors="replace")) > _LONGEST_SCRIPT:
+        script = [f"The script {name} is too long for an issue, and has to be attached."]
+    else:
+        lines = reproducer.script.replace("\r\n", "\n").rstrip("\n").split("\n")
+        script = [f"Save this as {name}:", fenced(lines, "python")]
+    steps = content.steps(reproducer)
+    return _join(["## To reproduce", *script, fenced(steps, "sh") if steps else ""])

@@ -1,0 +1,86 @@
+"""Finds whose crash it is, from the record itself, and takes that out of text."""
+
+import contextlib
+import getpass
+import os
+import re
+import socket
+from collections.abc import Iterable
+
+from lastgasp.record.crash import Crash
+
+USER, HOST = "<user>", "<host>"
+
+_PART = r"""[^/\\\s:;,'"`<>()\[\]=]"""
+_START = r"(?<![\w.~>/\\-])(?:(?<=file:)//|(?<=:)(?!//)|(?<!:))"
+_PARENTS = rf"(?:/{_PART}{{1,64}}){{0,3}}?"
+_HOME = re.compile(
+    rf"{_START}(?:{_PARENTS}/(?:homes?\d{{0,2}}|[Uu]sers)/(?:(\w)/(?=\1))?"
+    rf"(?P<user>{_PART}++)(?<!\.py)(?<!\.so)"
+    rf"|/root(?![\w.-])"
+    rf"|[A-Za-z]:[/\\]{{1,2}}(?i:users)[/\\]{{1,2}}"
+    rf"(?P<windows>{_PART}++(?: {_PART}++(?=[/\\]))?))"
+)
+_HINTS_AT_USER = re.compile(
+    rf"/(?P<a>{_PART}{{1,64}})/(?:\.(?:cache|local|conda|pyenv|virtualenvs|cargo)"
+    rf"|(?:ana|mini)conda\d?|miniforge\d?|mambaforge)/"
+    rf"|(?:/homes?\d{{0,2}}/|/Users/|/scratch/|/media/|/pytest-of-)(?P<b>{_PART}{{1,64}})"
+)
+_ENVIRONMENT = re.compile(r"(/.+?)/lib(?:64)?/python\d\.\d+t?/")
+_EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}\.[a-z]{2,}\b")
+_NOBODY = {
+    *("admin", "app", "build", "code", "conda", "content", "data", "default", "dev"),
+    *("docker", "home", "host", "jovyan", "lib", "local", "localhost", "main", "mnt"),
+    *("nobody", "opt", "project", "python", "root", "runner", "share", "shared", "src"),
+    *("srv", "test", "tmp", "ubuntu", "user", "users", "usr", "var", "venv"),
+    *("work", "worker", "workspace"),
+}
+"""Names that identify no one, and whose removal would damage ordinary text."""
+_COMMON_FOLDERS = re.compile(r"/(?:usr(?:/local)?|[^/]*)")
+
+
+class Names:
+    """The folders, users and hosts of a crash and of this machine."""
+
+    def __init__(self, crash: Crash, texts: Iterable[str]) -> None:
+        paths = [text for text in texts if "/" in text or "\\" in text]
+        home = os.path.expanduser("~")
+        self._folders = {match[1]: "<env>" for p in paths if (match := _ENVIRONMENT.match(p))}
+        self._folders |= {crash.process.directory or "": ".", home: "~"}
+        private = [folder for folder in self._folders if _is_private(folder)]
+        self._folder = any_of(private, before=r"(?<![\w.~-])", after=r"(?![\w-]|\.\w)")
+        words = dict.fromkeys([*_users(paths), *_own_user(), os.path.basename(home)], USER)
+        for host in filter(None, [crash.process.host, socket.gethostname()]):
+            short = host if host.replace(".", "").isdecimal() else host.partition(".")[0]
+            words |= {host: HOST, short: HOST}
+        public = _NOBODY | {package.name.lower() for package in crash.packages}
+        self._words = {w.lower(): m for w, m in words.items() if w[1:] and w.lower() not in public}
+        self._word = any_of(self._words, before=r"(?i)(?<![^\W_])", after=r"(?![^\W_])")
+
+    def without_folders(self, text: str) -> str:
+        return _HOME.sub("~", self._folder.sub(lambda match: self._folders[match[0]], text))
+
+    def without_names(self, text: str) -> str:
+        text = _EMAIL.sub("<email>", self.without_folders(text))
+        return self._word.sub(lambda match: self._words.get(match[0].lower(), USER), text)
+
+
+def any_of(texts: Iterable[str], *, before: str = "", after: str = "") -> re.Pattern[str]:
+    """Matches the longest of the texts that fits."""
+    choices = "|".join(map(re.escape, sorted(texts, key=len, reverse=True)))
+    return re.compile(f"{before}(?:{choices or '(?!)'}){after}")
+
+
+def _is_private(folder: str) -> bool:
+    return len(folder) > 3 and not _COMMON_FOLDERS.fullmatch(folder)
+
+
+def _users(paths: list[str]) -> set[str]:
+    matches = (m for path in paths for form in (_HOME, _HINTS_AT_USER) for m in form.finditer(path))
+    return {name.rstrip(".") for match in matches for name in match.groupdict().values() if name}
+
+
+def _own_user() -> list[str]:
+    with contextlib.suppress(OSError, KeyError, ImportError):
+        return [getpass.getuser()]
+    return []

@@ -1,0 +1,139 @@
+"""Makes a copy of a crash that can be given to others.
+
+It walks the record's own fields, so a new field is cleaned without a change here.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, Literal, get_args, get_origin
+
+import msgspec
+
+from lastgasp.record.base import Record
+from lastgasp.record.crash import Crash
+from lastgasp.record.fault import Fault
+from lastgasp.record.threads import Frame, Variable
+from lastgasp.redaction import MASK, is_secret_name, mask_command, mask_source, mask_text
+from lastgasp.report.names import Names
+from lastgasp.report.values import Values
+from lastgasp.store.summaries import current_signature
+
+_FIXED = {"id", "signal", "time", "rule"}
+_PUBLIC = {"package", "culprits", "version", "tracker", "instruction", "build_id"}
+"""Fields in which a word that happens to be the user's name is not the user's name."""
+_PUBLIC_IN_PACKAGE = {"function", "qualified_name", "source"}
+_SENTENCES = {"summary", "evidence", "notes"}
+_MESSAGES = {"message", "exception", "command"}
+_CODE = {"source", "script", "function", "qualified_name", "signature", "symbol", "type"}
+
+
+def shareable(crash: Crash, *, names: bool = False, values: bool = False) -> Crash:
+    """The copy has today's signature, which is the same whatever is kept."""
+    cleaner = _Cleaner(crash, names, values)
+    copy: Crash = cleaner.record(crash)
+    copy.signature = cleaner.signature(crash)
+    copy.process.command = mask_command(copy.process.command)
+    for name in filter(is_secret_name, copy.process.variables):
+        copy.process.variables[name] = MASK
+    if not names:
+        copy.process.host = None
+    if crash.reproducer and copy.reproducer:
+        copy.reproducer.command = mask_command(list(map(cleaner.plain, crash.reproducer.command)))
+        if copy.reproducer.script != crash.reproducer.script:
+            copy.notes.append("Names or secrets were removed from the script; check that it runs.")
+    return copy
+
+
+class _Cleaner:
+    def __init__(self, crash: Crash, keep_names: bool, keep_values: bool) -> None:
+        found = set(_texts(crash))
+        self._keep_names, self._keep_values = keep_names, keep_values
+        self._names = Names(crash, {text for _, text in found})
+        quoting = _SENTENCES | _MESSAGES | {"source", "signature"}
+        self._values = Values(crash, {text for field, text in found if field in quoting})
+        self._editable = {package.name for package in crash.packages if package.editable}
+        self._text = cache(self._clean_text)
+
+    def record(self, record: Any) -> Any:
+        in_package = isinstance(record, Frame) and self._is_published(record)
+        changes = {}
+        for field in _free_fields(record.__class__):
+            if item := getattr(record, field):
+                public = field in _PUBLIC or (in_package and field in _PUBLIC_IN_PACKAGE)
+                changes[field] = self._item(item, field, public)
+        copy = msgspec.structs.replace(record, **changes)
+        if isinstance(copy, Variable) and (not self._keep_values or is_secret_name(copy.name)):
+            copy.masked = copy.masked or (self._keep_values and copy.value is not None)
+            copy.value = None
+        if isinstance(copy, Fault) and not self._keep_values:
+            copy.registers = {}
+            if copy.kind == "text":
+                copy.address = copy.pointer = copy.detail = None
+        return copy
+
+    def plain(self, text: str) -> str:
+        return self._text(text, "", False)
+
+    def signature(self, crash: Crash) -> str:
+        """The names of packages' functions stay, so that all users of a package agree on it."""
+        frames = crash.crashed_thread.frames if crash.crashed_thread else []
+        published = " ".join(f"{f.function} {f.file}" for f in frames if self._is_published(f))
+        version, _, rest = current_signature(crash).partition(" ")
+        parts = [
+            part
+            if all(piece in published and "/" not in piece for piece in part.split(":"))
+            else self._names.without_names(mask_source(part))
+            for part in rest.split(" | ")
+        ]
+        return f"{version} {' | '.join(parts)}"
+
+    def _is_published(self, frame: Frame) -> bool:
+        return frame.package is not None and frame.package not in self._editable
+
+    def _item(self, item: Any, field: str, public: bool) -> Any:
+        if isinstance(item, str):
+            return self._text(item, field, public)
+        if isinstance(item, list):
+            return [self._item(part, field, public) for part in item]
+        if isinstance(item, dict):
+            return {key: self._item(part, field, public) for key, part in item.items()}
+        return self.record(item) if isinstance(item, Record) else item
+
+    def _clean_text(self, text: str, field: str, public: bool) -> str:
+        if not (self._keep_values or public):
+            text = self._without_values(text, field)
+        text = mask_source(text) if field in _CODE else mask_text(text)
+        if self._keep_names:
+            return text
+        return self._names.without_folders(text) if public else self._names.without_names(text)
+
+    def _without_values(self, text: str, field: str) -> str:
+        if field in _SENTENCES:
+            return self._values.out_of_sentence(text)
+        if field in _MESSAGES:
+            return self._values.out_of_message(text)
+        return self._values.out_of_code(text) if field == "source" else text
+
+
+@cache
+def _free_fields(kind: type[Record]) -> list[str]:
+    """All but those that hold one of a fixed set of words."""
+    return [
+        field.name
+        for field in msgspec.structs.fields(kind)
+        if field.name not in _FIXED
+        and all(get_origin(part) is not Literal for part in (field.type, *get_args(field.type)))
+    ]
+
+
+def _texts(item: Any, field: str = "") -> Iterator[tuple[str, str]]:
+    """Every string in a record, with the name of its field."""
+    if isinstance(item, str):
+        yield field, item
+    elif isinstance(item, Record):
+        for name in _free_fields(type(item)):
+            if part := getattr(item, name):
+                yield from _texts(part, name)
+    elif isinstance(item, list | dict):
+        for part in item.values() if isinstance(item, dict) else item:
+            yield from _texts(part, field)

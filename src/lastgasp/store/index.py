@@ -1,0 +1,99 @@
+"""Finds every crash in the store. The files are the truth; the index only saves reading them."""
+
+import os
+import stat
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from lastgasp.errors import LastgaspError
+from lastgasp.record.crash import timestamp
+from lastgasp.store.cache import Index, IndexedFile, read_index, write_index
+from lastgasp.store.files import folder, id_in, json_names
+from lastgasp.store.summaries import Circumstances, Traits, summarise
+
+
+class Saved(msgspec.Struct, gc=False):
+    """A crash in a file of the store."""
+
+    file: str
+    id: str
+    age: str
+    """The time of the crash; if that is unknown, of the file."""
+    traits: Traits
+    circumstances: Circumstances
+
+
+class Scan(NamedTuple):
+    crashes: list[Saved]
+    """Earliest first. A crash that is in several files is here once."""
+    skipped: dict[str, LastgaspError]
+    """By file."""
+
+
+def scan() -> Scan:
+    store = folder()
+    old = read_index(store)
+    index = Index(list(old.traits))
+    positions = {traits: position for position, traits in enumerate(index.traits)}
+    skipped = {}
+    for name in json_names():
+        try:
+            if file := _refreshed(store, name, old.files.get(_key(name)), positions):
+                index.files[name] = file
+        except LastgaspError as error:
+            skipped[name] = error
+    index.traits = list(positions)
+    if (files := {_key(name): file for name, file in index.files.items()}) != old.files:
+        write_index(store, _compacted(Index(index.traits, files)))
+    return Scan(_crashes(index), skipped)
+
+
+def _key(name: str) -> str:
+    """File names need not be UTF-8, but the index must be."""
+    return name if name.isascii() else "/" + os.fsencode(name).hex()
+
+
+def _refreshed(
+    store: Path, name: str, known: IndexedFile | None, positions: dict[Traits, int]
+) -> IndexedFile | None:
+    """None for a file that has just been pruned. New traits are added to `positions`."""
+    try:
+        status = os.stat(f"{store}/{name}")
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise LastgaspError(
+            f"{store / name} cannot be read: {error.strerror}.", "Check its permissions."
+        ) from None
+    if not stat.S_ISREG(status.st_mode):
+        raise LastgaspError(f"{store / name} is not a file.", "Move it out of the folder.")
+    stamp = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    if known and known.stamp == stamp:
+        return known
+    found = summarise(store / name)
+    return IndexedFile(stamp, [(positions.setdefault(t, len(positions)), c) for t, c in found])
+
+
+def _compacted(index: Index) -> Index:
+    """Without the traits of crashes that are gone."""
+    used = sorted({position for file in index.files.values() for position, _ in file.crashes})
+    if len(used) == len(index.traits):
+        return index
+    moved = {old: new for new, old in enumerate(used)}
+    files = {
+        name: IndexedFile(file.stamp, [(moved[old], crash) for old, crash in file.crashes])
+        for name, file in index.files.items()
+    }
+    return Index([index.traits[position] for position in used], files)
+
+
+def _crashes(index: Index) -> list[Saved]:
+    by_id: dict[str, Saved] = {}
+    for name, file in index.files.items():
+        for position, crash in file.crashes:
+            if crash.id not in by_id or id_in(name) == crash.id:
+                age = crash.time or timestamp(file.stamp[1] / 1e9)
+                by_id[crash.id] = Saved(name, crash.id, age, index.traits[position], crash)
+    return sorted(by_id.values(), key=lambda saved: saved.age)

@@ -1,0 +1,104 @@
+"""The little that grouping needs from a saved crash, read without building its stacks."""
+
+from pathlib import Path
+
+import msgspec
+
+from lastgasp import signature
+from lastgasp.knowledge.frames import CPYTHON
+from lastgasp.record.crash import SCHEMA, Crash
+from lastgasp.record.diagnosis import Cause, Confidence, Diagnosis
+from lastgasp.record.process import Interpreter, Package, Process
+from lastgasp.store.files import parse, read
+
+
+class Traits(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What tends to be the same in many crashes, and so is kept once."""
+
+    signature: str
+    signal: str | None
+    cause: Cause
+    culprits: tuple[str, ...]
+    confidence: Confidence
+    investigated: bool
+    versions: tuple[tuple[str, str], ...]
+
+
+class Circumstances(msgspec.Struct, array_like=True, gc=False):
+    """What sets one crash apart."""
+
+    id: str
+    time: str | None
+    host: str | None
+    rank: int | None
+    parent_pid: int | None
+
+
+class _Outline(msgspec.Struct):
+    """The decoder checks the syntax of the other fields, and skips them."""
+
+    id: str
+    signature: str
+    diagnosis: Diagnosis
+    process: Process
+    threads: list[msgspec.Raw]
+    signal: str | None = None
+    time: str | None = None
+    interpreter: Interpreter | None = None
+    packages: list[Package] = []
+    reproducer: object = None
+    boundaries: list[object] = []
+
+
+class _OutlineFile(msgspec.Struct):
+    schema: int
+    crashes: list[_Outline]
+
+
+_decode_outlines = msgspec.json.Decoder(_OutlineFile).decode
+
+
+def current_signature(crash: Crash) -> str:
+    """The saved signature, unless another version of the method made it."""
+    saved = crash.signature or ""
+    return saved if _is_current(saved) else signature.signature_of(crash)
+
+
+def summarise(path: Path) -> list[tuple[Traits, Circumstances]]:
+    data = read(path)
+    if outlines := _outlines(data):
+        return [_summary(outline, outline.signature) for outline in outlines]
+    crashes = parse(data, str(path))
+    return [_summary(crash, current_signature(crash)) for crash in crashes]
+
+
+def _outlines(data: bytes) -> list[_Outline]:
+    """Nothing, for a file that is in any way unusual."""
+    try:
+        file = _decode_outlines(data)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return []
+    usual = file.schema <= SCHEMA and all(_is_current(c.signature) for c in file.crashes)
+    return file.crashes if usual else []
+
+
+def _is_current(saved: str) -> bool:
+    return saved.startswith(f"{signature.VERSION} ")
+
+
+def _summary(crash: Crash | _Outline, name: str) -> tuple[Traits, Circumstances]:
+    diagnosis, process = crash.diagnosis, crash.process
+    versions = [(CPYTHON, crash.interpreter.version if crash.interpreter else None)]
+    versions += [(package.name, package.version) for package in crash.packages]
+    traits = Traits(
+        name,
+        crash.signal,
+        diagnosis.cause,
+        tuple(diagnosis.culprits),
+        diagnosis.confidence,
+        bool(crash.reproducer or crash.boundaries),
+        tuple((package, version) for package, version in versions if version),
+    )
+    return traits, Circumstances(
+        crash.id, crash.time, process.host, process.rank, process.parent_pid
+    )
