@@ -7,8 +7,7 @@ _ROUND = sorted(
     {2**power for power in range(4, 21)}
     | {start * 10**power for start in (10, 20, 25, 50) for power in range(5)}
 )
-# Every size up to 64 divides one of these.
-_ANY_SMALL = range(33, 65)
+_ANY_SMALL = range(64, 1, -1)
 
 
 def likely_periods(length: int) -> Iterator[int]:

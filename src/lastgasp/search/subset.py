@@ -101,7 +101,7 @@ class _Search:
         if self._accept(items[1:]):
             _bisect(0, len(items) - 1, lambda length: self._accept(items[-length:]))
             return True
-        return len(items) > _PATIENCE // 2 and self._drop_chunks()
+        return self._drop_chunks()
 
     def _drop_chunks(self) -> bool:
         """Find a number of items that can go together, then search among chunks of that size."""
