@@ -45,7 +45,7 @@ class Names:
     def __init__(self, crash: Crash, texts: Iterable[str]) -> None:
         paths = [text for text in texts if "/" in text or "\\" in text]
         home = os.path.expanduser("~")
-        self._folders = {match[1]: "<env>" for p in paths if (match := _ENVIRONMENT.match(p))}
+        self._folders = {match[1]: "$PREFIX" for p in paths if (match := _ENVIRONMENT.match(p))}
         self._folders |= {crash.process.directory or "": ".", home: "~"}
         private = [folder for folder in self._folders if _is_private(folder)]
         self._folder = any_of(private, before=r"(?<![\w.~-])", after=r"(?![\w-]|\.\w)")
@@ -57,12 +57,15 @@ class Names:
         self._words = {w.lower(): m for w, m in words.items() if w[1:] and w.lower() not in public}
         self._word = any_of(self._words, before=r"(?i)(?<![^\W_])", after=r"(?![^\W_])")
 
-    def without_folders(self, text: str) -> str:
-        return _HOME.sub("~", self._folder.sub(lambda match: self._folders[match[0]], text))
+    def out_of(self, text: str, *, public: bool = False) -> str:
+        """In `public` text, such as a package's code, a plain word like `max` is no one's name."""
 
-    def without_names(self, text: str) -> str:
-        text = _EMAIL.sub("<email>", self.without_folders(text))
-        return self._word.sub(lambda match: self._words.get(match[0].lower(), USER), text)
+        def stand_in(name: re.Match[str]) -> str:
+            is_word = public and name[0].isalpha()
+            return name[0] if is_word else self._words.get(name[0].lower(), USER)
+
+        text = _HOME.sub("~", self._folder.sub(lambda match: self._folders[match[0]], text))
+        return self._word.sub(stand_in, _EMAIL.sub("<email>", text) if "@" in text else text)
 
 
 def any_of(texts: Iterable[str], *, before: str = "", after: str = "") -> re.Pattern[str]:

@@ -8,16 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from lastgasp import __version__
+from lastgasp.knowledge.phrases import count
+from lastgasp.knowledge.recursion import longest_cycle
 from lastgasp.record.crash import Crash
 from lastgasp.record.groups import Group
 from lastgasp.record.threads import Frame
 from lastgasp.render import groups, words
-from lastgasp.render.folding import fold
+from lastgasp.render.folding import Fold, fold
 from lastgasp.render.text import inert
 from lastgasp.report import content
 from lastgasp.report.privacy import shareable
 
 _TEMPLATES = Path(__file__).with_name("templates")
+_RECURSION = 12
 
 
 def html(crash: Crash, *, names: bool = False, values: bool = False) -> str:
@@ -71,7 +74,14 @@ def _digest(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
-def _runs(frames: list[Frame]) -> list[tuple[bool, list[Frame]]]:
-    """Every frame, outermost first, in runs that are either worth showing or folded away."""
+def _runs(frames: list[Frame]) -> list[tuple[str | None, list[Frame]]]:
+    """Every frame, outermost first. A run that is folded away has a label."""
     shown = set(map(id, fold(frames)))
-    return [(key, list(run)) for key, run in groupby(frames[::-1], key=lambda f: id(f) in shown)]
+    runs = [(key, list(run)) for key, run in groupby(frames[::-1], key=lambda f: id(f) in shown)]
+    return [(None if is_shown else _label(run), run) for is_shown, run in runs]
+
+
+def _label(run: list[Frame]) -> str:
+    landmarks = [row.text for row in fold(run[::-1]) if isinstance(row, Fold) and row.frames == 0]
+    landmarks += ["recursion"] * bool(longest_cycle(run, _RECURSION))
+    return ", ".join([count(len(run), "frame"), *dict.fromkeys(landmarks)])

@@ -19,7 +19,7 @@ from lastgasp.report.values import Values
 from lastgasp.store.summaries import current_signature
 
 _FIXED = {"id", "signal", "time", "rule"}
-_PUBLIC = {"package", "culprits", "version", "tracker", "instruction", "build_id"}
+_PUBLIC = {"package", "culprits", "tracker", "instruction", "build_id"}
 """Fields in which a word that happens to be the user's name is not the user's name."""
 _PUBLIC_IN_PACKAGE = {"function", "qualified_name", "source"}
 _SENTENCES = {"summary", "evidence", "notes"}
@@ -79,10 +79,12 @@ class _Cleaner:
         frames = crash.crashed_thread.frames if crash.crashed_thread else []
         published = " ".join(f"{f.function} {f.file}" for f in frames if self._is_published(f))
         version, _, rest = current_signature(crash).partition(" ")
+        if not frames:  # it may quote the program's last message
+            rest = mask_text(self._values.out_of_message(rest))
         parts = [
             part
             if all(piece in published and "/" not in piece for piece in part.split(":"))
-            else self._names.without_names(mask_source(part))
+            else self._names.out_of(mask_source(part))
             for part in rest.split(" | ")
         ]
         return f"{version} {' | '.join(parts)}"
@@ -103,9 +105,7 @@ class _Cleaner:
         if not (self._keep_values or public):
             text = self._without_values(text, field)
         text = mask_source(text) if field in _CODE else mask_text(text)
-        if self._keep_names:
-            return text
-        return self._names.without_folders(text) if public else self._names.without_names(text)
+        return text if self._keep_names else self._names.out_of(text, public=public)
 
     def _without_values(self, text: str, field: str) -> str:
         if field in _SENTENCES:
