@@ -33,6 +33,8 @@ class Fragment:
     """How such a message usually ends. A signal that the text names overrides it."""
     from_outside: bool = False
     """A debugger or the system wrote it, so it need not be of the same run as the text nearby."""
+    printed_once: bool = False
+    """The tool never repeats itself, so a like fragment is of another process."""
     throw_site: bool = False
     """The stack is where an exception was thrown, which is not where the process died."""
     unless_signalled: str | None = None
@@ -83,6 +85,7 @@ class Reader:
     reach: ClassVar[int] = 40
     """How many foreign lines may lie between two lines of one fragment."""
     from_outside: ClassVar[bool] = False
+    printed_once: ClassVar[bool] = False
 
     def __init__(self, findings: Findings) -> None:
         self.findings = findings
@@ -97,10 +100,11 @@ class Reader:
         """Called for each fragment when the text has ended."""
 
     def begin(self, line: Line, role: Role = Role.CRASH) -> Fragment:
-        fragment = Fragment(self.name, line, line.number, role, from_outside=self.from_outside)
+        fragment = Fragment(self.name, line, line.number, role)
+        fragment.from_outside, fragment.printed_once = self.from_outside, self.printed_once
         process = fragment.crash.process
         process.pid, process.rank, process.host = line.pid, line.rank, line.host
-        self._by_writer[line.writer] = self._by_writer[None] = fragment
+        self._by_writer.update(dict.fromkeys((line.writer, line.service, None), fragment))
         self.fragments.append(fragment)
         self.findings.fragments.append(fragment)
         return fragment
@@ -108,7 +112,8 @@ class Reader:
     def recent(self, line: Line, reach: int | None = None) -> Fragment | None:
         """The fragment that this line's writer was in the middle of."""
         fragment = self._by_writer.get(line.writer)
-        if fragment and line.number - fragment.last <= (reach or self.reach):
+        taking_turns = len(self._by_writer) if line.writer else 1
+        if fragment and line.number - fragment.last <= (reach or self.reach) * taking_turns:
             return fragment
         return None
 

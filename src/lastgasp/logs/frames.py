@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 
 from lastgasp.binaries.demangle import demangle
-from lastgasp.knowledge.frames import library_is
+from lastgasp.knowledge.frames import function_is, library_is
 from lastgasp.logs import limits
 from lastgasp.record.threads import Frame
 
@@ -57,7 +57,10 @@ def mark_handler(frames: list[Frame]) -> None:
     The C library's way back from a handler usually has no name.
     """
     for frame, after in pairwise(frames[:_DEEPEST_HANDLER]):
-        if "_PyEval" in (frame.function or ""):
+        starts_thread = function_is("thread-start", after) or (
+            after is frames[-1] and library_is("c-libraries", after) and not after.function
+        )
+        if "PyEval_Eval" in (frame.function or "") or starts_thread:
             return
         in_libc = library_is("c-libraries", frame) or "vdso" in (frame.library or "")
         if frame.function in _TRAMPOLINES or (in_libc and frame.function is None):

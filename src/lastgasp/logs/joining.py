@@ -29,6 +29,9 @@ class Group:
     packages: set[str] = field(default_factory=set)
     environments: set[str] = field(default_factory=set)
     role: Role = Role.HARMLESS
+    dialects: set[str] = field(default_factory=set)
+    from_outside: bool = False
+    implied_signal: str | None = None
     ended: bool = False
     """A witness has reported the end of the process."""
 
@@ -49,28 +52,37 @@ class Group:
             {frame.package for frame in frames if frame.package and frame.package != CPYTHON},
             {match[1] for match in map(_ENVIRONMENT.match, paths) if match},
             fragment.role,
-            fragment.role is Role.WITNESS,
+            {fragment.dialect},
+            fragment.from_outside,
+            fragment.implied_signal,
         )
 
     def absorb(self, other: "Group") -> None:
+        self.ended |= self.role is Role.CRASH and other.role is Role.WITNESS
         self.fragments += other.fragments
         self.last, self.role = max(self.last, other.last), max(self.role, other.role)
         self.signal, self.message = self.signal or other.signal, self.message or other.message
         self.pid, self.host = self.pid or other.pid, self.host or other.host
         self.rank = other.rank if self.rank is None else self.rank
         self.stacks = other.stacks | self.stacks
+        self.implied_signal = self.implied_signal or other.implied_signal
+        self.from_outside |= other.from_outside
+        self.dialects |= other.dialects
         self.packages |= other.packages
         self.environments |= other.environments
-        self.ended |= other.ended
 
     @property
     def first(self) -> int:
         return self.fragments[0].first.number
 
     @property
+    def is_bare(self) -> bool:
+        """It says no more than how the process ended."""
+        return not (self.message or any(fragment.crash.threads for fragment in self.fragments))
+
+    @property
     def likely_signal(self) -> str | None:
-        implied = (fragment.implied_signal for fragment in self.fragments)
-        return self.signal or next(filter(None, implied), None)
+        return self.signal or self.implied_signal
 
 
 def join(fragments: list[Fragment]) -> list[Group]:
@@ -103,11 +115,13 @@ def _belongs(group: Group, new: Group) -> bool:
         return False
     if group.signal and new.signal and group.signal != new.signal:
         return False
-    # In a container every restart has the same pid.
-    if same_pid and (gap <= _NEAR or new.role is Role.WITNESS) and not _is_restart(group, new):
-        return True
-    if gap > _SAME_THREAD or _is_restart(group, new):
+    if _is_restart(group, new):
         return False
+    # In a container every restart has the same pid, so a pid alone does not join distant stacks.
+    if new.role is Role.WITNESS and (same_pid or (new.rank is not None and new.rank == group.rank)):
+        return True
+    if gap > _SAME_THREAD or (same_pid and gap <= _NEAR):
+        return gap <= _NEAR
     shared = group.stacks.keys() & new.stacks.keys()
     if any(not _same_stack(group.stacks[kind], new.stacks[kind]) for kind in shared):
         return False
@@ -125,17 +139,19 @@ def _belongs(group: Group, new: Group) -> bool:
 def _is_restart(group: Group, new: Group) -> bool:
     """A tool reports a process once, so a second report is of another run, or a quotation."""
     fragment = new.fragments[0]
-    repeated = any(other.dialect == fragment.dialect for other in group.fragments)
+    repeated = fragment.dialect in group.dialects
     if not repeated or fragment.first.quoted or new.role is not Role.CRASH:
         return False
-    return fragment.dialect == "kernel" or (group.ended and not fragment.from_outside)
+    if fragment.printed_once:
+        return bool(group.stacks.keys() & new.stacks.keys()) or group.ended
+    return group.ended and not fragment.from_outside
 
 
 def _can_end_alike(group: Group, new: Group, gap: int) -> bool:
     """A process that is aborting can still fault, but then it says so at once."""
     expected, seen = group.likely_signal, new.likely_signal
     if Role.DETAIL in (group.role, new.role):  # as a rule, an exception is followed by an abort
-        return gap <= 2 or (expected or seen) == "SIGABRT"
+        return gap <= 4 or (expected or seen) == "SIGABRT"
     return None in (expected, seen) or expected == seen or (gap <= 1 and not group.signal)
 
 
@@ -148,7 +164,7 @@ def _is_same_scene(group: Group, new: Group, gap: int) -> bool:
         return False
     if group.packages & new.packages:
         return True
-    if gap <= _ADJACENT and not any(f.from_outside for f in (*group.fragments, *new.fragments)):
+    if gap <= _ADJACENT and not (group.from_outside or new.from_outside):
         return True
     return gap <= _NEAR and not (group.packages and new.packages)
 
@@ -170,14 +186,14 @@ def _same_stack(one: tuple[object, ...], other: tuple[object, ...]) -> bool:
 
 def _without_hearsay(groups: list[Group]) -> list[Group]:
     """A title or a remark that repeats how the process ended is not one more crash."""
-    shown = {group.likely_signal for group in groups if group.role is Role.CRASH}
+    shown = {group.likely_signal for group in groups if not group.is_bare}
     known = {group.likely_signal for group in groups} - {None}
 
     def is_hearsay(group: Group) -> bool:
-        if group.role is not Role.WITNESS:
+        if not group.is_bare:
             return False
         if group.signal is None:
             return bool(known or shown)
-        return group.pid is None and group.rank is None and bool({group.signal, None} & shown)
+        return group.pid is None and group.rank is None and group.signal in shown
 
     return [group for group in groups if not is_hearsay(group)]

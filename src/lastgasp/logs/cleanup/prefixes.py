@@ -20,7 +20,8 @@ _FORMS = (
     rf"\[(?:rank ?|default){_RANK}\]:?",
     rf"\[\d+,{_RANK}\] ?<std(?:err|out)>:",
     rf"\[{_RANK}\] ?<std(?:err|out)>:",
-    rf"\[(?P<host>[A-Za-z0-9][\w.-]{{0,80}}) *:(?<!\.py:)(?<!\.cc:) *{_PID}(?::\d+: *\d+)?\]",
+    rf"\[(?P<host>[A-Za-z0-9][\w.-]{{0,80}}) *:"
+    rf"(?<!\.py:)(?<!\.cc:)(?<!\.cpp:) *{_PID}(?::\d+: *\d+)?\]",
     rf"=={_PID}==",
     rf"\[{_TIME} [A-Z] {_PID} \d+\](?: \(\S+\))? [\w.]+:\d+:",  # Ray's copy
     rf"{_TIME} (?P<host>[\w.-]+) (?:kernel|[\w.@/()-]+\[\d+\]):",  # syslog

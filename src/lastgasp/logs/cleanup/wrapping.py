@@ -13,11 +13,13 @@ _PAGER = re.compile(
     r"-{1,3}(?:c$|q$)?|--More--(?:\(\d+%\))?"
 )
 _STARTS_A_LINE = re.compile(
-    r'File "|Binary file|(?:\* )?(?:frame|thread) #|#\d|@ |\[|\(gdb\)|\(lldb\)|\d+:? +\S|\*\*\*|=='
-    r"|(?:Current t|T)hread |Stack |Fatal |Extension modules|(?:at|by) 0x|/\S+\(\S*\) ?\[0x"
+    r'File "|Binary file|(?:\* )?(?:frame|thread) #|#\d|@ |\[(?!0x)"
+    r"|\(gdb\)|\(lldb\)|\d+:? +\S|\*\*\*|=='
+    r"|(?:Current t|T)hread |Stack |Fatal |Extension modules|(?:at|by) 0x"
     r"|Segmentation fault|Aborted"
 )
-_ABOUT_A_CRASH = re.compile(r'0x[0-9a-f]|File "|#\d|\]: segfault|traps: |signal |what\(\)')
+_ABOUT_A_CRASH = re.compile(r'0x[0-9a-f]|File "|#\d|\]: segfault|traps: |signal |what\(\)|^/\S+$')
+_WHOLE_FRAME = re.compile(r"\[0x[0-9a-f]+\]$")
 _PYTHON_FRAME = re.compile(r'File "[^"]*", line \d+,? in \S')
 _UNFINISHED = re.compile(r'File "[^"]*(?:",?(?: line(?: \d+(?: in)?)?)?)?$|error[ :]\w+(?: in)?$')
 _FINISHED = re.compile(rf"{_PYTHON_FRAME.pattern}|error[ :]\w+ in \S+ ?\[[0-9a-f,]+\+")
@@ -56,10 +58,15 @@ def _joined(held: Line, line: Line, broken: bool, columns: int) -> str | None:
         for joint in ("", " ") if inside_path or broken else (" ",):
             if _FINISHED.search(whole := held.text + joint + line.text):
                 return whole
-    if not broken or _STARTS_A_LINE.match(line.text) or line.indented:
+    if not (broken and _may_continue(held, line)):
         return None
     lost_space = held.width == columns - 1 or re.match(r"(?:from|at|in) |\(", line.text)
     return held.text + " " * bool(lost_space) + line.text
+
+
+def _may_continue(before: Line, line: Line) -> bool:
+    ended = _WHOLE_FRAME.search(before.text[-24:])
+    return not (ended or line.indented or _STARTS_A_LINE.match(line.text))
 
 
 def _terminal_width(lines: list[Line]) -> int:
@@ -68,8 +75,6 @@ def _terminal_width(lines: list[Line]) -> int:
     if not _NARROWEST <= widest <= _WIDEST:
         return -1
     cut = Counter(
-        not _STARTS_A_LINE.match(after.text) and not after.indented
-        for line, after in pairwise(lines)
-        if line.width == widest
+        _may_continue(line, after) for line, after in pairwise(lines) if line.width == widest
     )
     return widest if cut[True] >= 2 and cut[True] > cut[False] else -1

@@ -5,7 +5,6 @@ Those are Open MPI's, UCX's, MXNet's, libSegFault's and older glibc's, among oth
 
 import re
 
-from lastgasp.knowledge.frames import function_is
 from lastgasp.knowledge.signals import NAMES, code_name
 from lastgasp.logs import signals
 from lastgasp.logs.fragment import Fragment, Reader, Role
@@ -21,6 +20,7 @@ _MPI_FIELD = re.compile(
     rf"\bSignal: .{{1,40}}\((?P<signal>{NUMBER})\)|Signal code: .{{0,60}}\((?P<code>-?{NUMBER})\)"
     rf"|Failing at address: (?P<address>{HEX}|\(nil\))"
 )
+_GLIBC_START = "= Backtrace: ="
 _MPI_START = "Process received signal"
 _MXNET = re.compile(r"Fatal Error: (?=Segmentation fault|Bus error|Floating point)")
 _END = re.compile(rf"(?:\((?P<inside>.*)\))? ?\[(?P<address>{HEX})\]")
@@ -45,6 +45,8 @@ class Backtrace(Reader):
         text = line.text
         if "0x" in text and (found := _read_frame(text)):
             self._add_frame(line, *found)
+        elif _GLIBC_START in text:
+            self.begin(line).implied_signal = "SIGABRT"
         elif _MPI_START in text:
             self.begin(line)
         elif field := _MPI_FIELD.search(text):
@@ -75,10 +77,12 @@ class Backtrace(Reader):
 
     def finish(self, fragment: Fragment) -> None:
         frames = fragment.frames
-        mark_handler(frames)
+        if not fragment.implied_signal:  # glibc prints its own before any signal
+            mark_handler(frames)
         # Without a heading, only a stack that went through a handler or `abort` shows a crash.
-        if any(frame.interrupted or function_is("dying", frame) for frame in frames[:8]):
-            fragment.role = max(fragment.role, Role.CRASH if fragment.role else Role.HARMLESS)
+        fatal = any(frame.interrupted or frame.function == "abort" for frame in frames[:8])
+        if fatal and fragment.role is Role.DETAIL:
+            fragment.role = Role.CRASH
 
 
 def _read_field(fragment: Fragment, field: re.Match[str]) -> None:

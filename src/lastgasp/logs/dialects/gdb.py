@@ -115,7 +115,7 @@ class Gdb(Reader):
         if not plausible or rest.startswith(("- ", "[")):
             return False
         recent = self.recent(line)
-        if recent is None and not re.search(r"0x|\) (?:at|from) |=", rest):
+        if recent is None and not re.search(r"0x|\) (?:at|from) |=.*,$", rest):
             return False
         self._pending = (self.resume(line), number, rest)
         self._in_python = False
@@ -225,7 +225,7 @@ class Gdb(Reader):
 
 
 def _is_stop_frame(text: str) -> bool:
-    return bool(re.match(rf"{HEX} in |[\w:~][^\s]*(?:[<(:].*)? \((?:\)|\w+=|$)", text))
+    return bool(re.match(rf"{HEX} in |[\w:~][^\s<(:]*+(?:[<(:].*)? \((?:\)|\w+=|$)", text))
 
 
 def _same_place(one: Frame, other: Frame) -> bool:

@@ -61,8 +61,11 @@ class Glog(Reader):
 
     def _announce(self, line: Line, signal: re.Match[str]) -> None:
         recent = self.recent(line)
-        echo = recent and recent.crash.signal == signal["signal"] and not recent.frames
-        read_signal(self.resume(line) if echo and not signal["pid"] else self.begin(line), signal)
+        frames = recent.frames if recent else []
+        echo = recent and recent.crash.signal == signal["signal"] and not (frames or signal["pid"])
+        # glog prints the program counter before the signal, and Abseil after it.
+        begun = recent and not recent.crash.signal and len(frames) == 1 and frames[0].interrupted
+        read_signal(self.resume(line) if echo or begun else self.begin(line), signal)
 
     def _add_frame(self, line: Line, match: re.Match[str]) -> bool:
         if not (match["pc"] or match.start() == 0 or self.recent(line, 3)):

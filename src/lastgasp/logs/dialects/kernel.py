@@ -42,7 +42,7 @@ _WRITE, _EXECUTE = 2, 16
 class Kernel(Reader):
     name = "kernel"
     triggers = ("segfault at", "traps: ", "general protection", "Killed process", "unhandled level")
-    from_outside = True
+    from_outside = printed_once = True
 
     def feed(self, line: Line) -> bool:
         text = line.text

@@ -46,6 +46,7 @@ _VANISHED = re.compile(
 )
 _PID = re.compile(rf"\bpid\b[\s:=(]{{0,3}}({NUMBER})", re.IGNORECASE)
 _RANK = re.compile(rf"(?:rank|^.*Exception: process)[\s:]{{1,8}}({NUMBER})", re.IGNORECASE)
+_BINARY = re.compile(r"of binary: (\S+)")
 _HOST = re.compile(r"on node ([\w.-]+)")
 _HINT = re.compile(
     r"xit|XIT|ignal|IGNAL|SIG|code|0000|107374|322122|srun|ncounter|OOM|oom|orker|Pool|ernel|node d"
@@ -136,6 +137,8 @@ class Launchers(Reader):
         fragment.crash.signal, process = signal, fragment.crash.process
         pid, rank, host = (form.search(line.text) for form in (_PID, _RANK, _HOST))
         process.pid = int(pid[1]) or None if pid else None  # a prefix names the parent
+        binary = _BINARY.search(line.text)
+        process.executable = binary[1] if binary else None
         process.rank = int(rank[1]) if rank else line.rank
         process.host = host[1] if host else line.host
         return fragment

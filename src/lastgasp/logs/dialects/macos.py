@@ -17,8 +17,8 @@ _EXCEPTION = re.compile(r"Exception Type: +(EXC_.*)")
 _ADDRESS = re.compile(rf"KERN_\w+ at ({HEX})")
 _THREAD = re.compile(r"Thread \d+(?P<crashed> Crashed)?(?::|$)")
 _FRAME = re.compile(
-    rf"(?P<number>\d{{1,5}}) +(?P<library>\S.{{0,200}}?) +(?P<address>{HEX}) +(?P<function>.+?)"
-    rf" \+ (?P<offset>\d{{1,19}})(?: \((?P<place>\S+:\d+)\))?(?: \[inlined\])?$"
+    rf"(?P<number>\d{{1,5}}) ++(?P<library>\S.{{0,200}}?) ++(?P<address>{HEX}) ++"
+    rf"(?P<function>.+?) \+ (?P<offset>\d{{1,19}})(?: \((?P<place>\S+:\d+)\))?(?: \[inlined\])?$"
 )
 _IMAGE = re.compile(rf"({HEX}) - +({HEX}) .*<[\w-]+> +(/.*)")
 _JSON_START = re.compile(r'^\{\s*"(?:uptime|procLaunch)"', re.MULTILINE)

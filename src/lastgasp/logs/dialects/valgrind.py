@@ -19,7 +19,7 @@ _BLOCK = re.compile(
     r"is ([\d,]+) bytes (inside|before|after) a block of size ([\d,]+) (free'd|alloc'd)"
 )
 _ADDRESS = re.compile(rf"(?:Address|region at address) ({HEX})")
-_SUMMARY = ("HEAP SUMMARY", "ERROR SUMMARY")
+_SUMMARY = ("HEAP SUMMARY", "SUMMARY")  # clean-up takes the ERROR before it for a log level
 _ALLOCATOR_PROBES = re.compile(r"PyObject_(?:Free|Realloc)|address_in_range|ADDRESS_IN_RANGE")
 _NOT_FATAL = "valgrind reported this error, but the text ends before it shows how the process did."
 
