@@ -31,6 +31,11 @@ class Sieve:
             words, _, rest = trigger.encode().partition(b"...")
             shape = words.translate(None, _VARYING)
             self._patterns.setdefault(shape, []).append(re.escape(words) + rest)
+        # A search for one byte is far quicker than for a word, and rules many words out.
+        self._by_rare_byte: dict[bytes, list[bytes]] = {}
+        for shape in self._patterns:
+            rare = re.search(rb"[#*@(]", shape) or re.search(rb"[A-Z]", shape)
+            self._by_rare_byte.setdefault(rare[0] if rare else b"", []).append(shape)
         self._dull: set[bytes] = set()
         self._dull_bytes = 0
 
@@ -39,7 +44,8 @@ class Sieve:
         if not fresh:
             return False
         text = b"\n".join(fresh)
-        if present := [shape for shape in self._patterns if shape in text]:
+        possible = (shapes for rare, shapes in self._by_rare_byte.items() if rare in text)
+        if present := [shape for shapes in possible for shape in shapes if shape in text]:
             return any(re.search(p, block) for shape in present for p in self._patterns[shape])
         if self._dull_bytes > _REMEMBERED_BYTES:
             self._dull, self._dull_bytes = set(), 0

@@ -13,8 +13,8 @@ _PAGER = re.compile(
     r"-{1,3}(?:c$|q$)?|--More--(?:\(\d+%\))?"
 )
 _STARTS_A_LINE = re.compile(
-    r'File "|Binary file|(?:\* )?(?:frame|thread) #|#\d|@ |\[(?!0x)"
-    r"|\(gdb\)|\(lldb\)|\d+:? +\S|\*\*\*|=='
+    r'File "|Binary file|(?:\* )?(?:frame|thread) #|#\d|@ |\[(?!0x)'
+    r"|\(gdb\)|\(lldb\)|\d+:? +\S|\*\*\*|=="
     r"|(?:Current t|T)hread |Stack |Fatal |Extension modules|(?:at|by) 0x"
     r"|Segmentation fault|Aborted"
 )
