@@ -1,0 +1,87 @@
+"""A folder, cut by files. A subfolder goes with its last file, unless the program needs it."""
+
+import os
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+from lastgasp.record.inputs import Part
+from lastgasp.reduce.data import limits
+from lastgasp.reduce.data.document import MOST_DESCRIBED
+from lastgasp.sandbox.changes import Change, Only
+from lastgasp.trials.fingerprint import digest
+
+
+@dataclass(frozen=True)
+class Folder:
+    format: ClassVar[str] = "folder"
+    units: ClassVar[tuple[str, ...]] = ("file",)
+
+    root: str
+    subfolders: Sequence[str]
+    """All of the original's."""
+    program: Sequence[str]
+    """Files that are there in every trial, because they are the program and not its input."""
+    kept: Sequence[str]
+    """Paths from the root. Those of subfolders end in a slash, and come before their files."""
+
+    @classmethod
+    def read(cls, root: str, program: Collection[str] = ()) -> Self:
+        names = list_entries(root)
+        own = [name for name in names if os.path.join(root, name) in program]
+        subfolders = [name for name in names if name.endswith("/")]
+        return cls(root, subfolders, own, [name for name in names if name not in own])
+
+    @property
+    def files(self) -> list[str]:
+        return [name for name in self.kept if not name.endswith("/")]
+
+    def parts(self, unit: str) -> Sequence[str]:
+        return self.kept
+
+    def keep(self, unit: str, parts: Sequence[str]) -> Self:
+        return replace(self, kept=parts)
+
+    def describe(self, unit: str) -> list[Part]:
+        holding = {parent for name in self.kept for parent in _parents(name)}
+        names = [name for name in self.kept if name not in holding][:MOST_DESCRIBED]
+        return [Part(unit="folder" if name.endswith("/") else unit, name=name) for name in names]
+
+    def changes(self) -> dict[str, Change]:
+        """How a trial gets to see no more than this."""
+        names = {*self.kept, *self.program}
+        present = {"", *names, *(parent for name in names for parent in _parents(name))}
+        gone = [s for s in self.subfolders if s not in present and next(_parents(s)) in present]
+        deleted: dict[str, Change] = {os.path.join(self.root, name): None for name in gone}
+        return {self.root: Only(frozenset([*self.files, *self.program, *gone])), **deleted}
+
+
+def list_entries(root: str) -> list[str]:
+    """Everything under a folder, sorted. A link counts as a file, wherever it leads."""
+    names, pending = [], [""]
+    while pending:
+        with os.scandir(os.path.join(root, folder := pending.pop())) as entries:
+            for entry in entries:
+                is_folder = entry.is_dir(follow_symlinks=False)
+                names.append(folder + entry.name + "/" * is_folder)
+                pending += names[-1:] * is_folder
+                if len(names) > limits.FILES:
+                    raise limits.too_large(f"{limits.FILES:,} files and subfolders")
+    return sorted(names)
+
+
+def state_of(root: str) -> str:
+    """A digest that changes when anything in the folder does."""
+
+    def stamp(name: str) -> object:
+        status = os.lstat(os.path.join(root, name))
+        return name if name.endswith("/") else (name, status.st_size, status.st_mtime_ns)
+
+    return digest(list(map(stamp, list_entries(root))))
+
+
+def _parents(name: str) -> Iterator[str]:
+    """From the nearest to the root, which is the empty string."""
+    while name:
+        name = name[: name.rstrip("/").rfind("/") + 1]
+        yield name

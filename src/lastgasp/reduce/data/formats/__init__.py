@@ -1,0 +1,64 @@
+"""Reads a file as parts that can be left out, with every other byte staying as it was."""
+
+from pathlib import Path
+
+from lastgasp.errors import LastgaspError
+from lastgasp.knowledge.phrases import size
+from lastgasp.reduce.data import limits
+from lastgasp.reduce.data.document import File
+from lastgasp.reduce.data.formats.decoding import (
+    SAMPLE_BYTES,
+    Encoding,
+    count_line_ends,
+    looks_like_text,
+)
+from lastgasp.reduce.data.formats.json_lines import JsonLines, members
+from lastgasp.reduce.data.formats.raw import Raw
+from lastgasp.reduce.data.formats.table import Table
+from lastgasp.reduce.data.formats.text import Text
+
+_TABLES = {".csv", ".tsv", ".tab", ".psv"}
+_JSON_LINES = {".jsonl", ".ndjson"}
+_COMPRESSED = {".gz", ".bz2", ".xz", ".zst", ".zip"}
+
+
+def read_file(path: Path) -> File:
+    if path.suffix.lower() in _COMPRESSED and Path(path.stem).suffix.lower() in (
+        _TABLES | _JSON_LINES
+    ):
+        raise LastgaspError(
+            f"{path.name} is compressed, so its rows cannot be left out.",
+            "Unpack it, let the program read the unpacked file, and give that as --input.",
+        )
+    with path.open("rb") as file:
+        start = file.read(SAMPLE_BYTES)
+        _check_size(path.stat().st_size, text=looks_like_text(start))
+        return parse(start + file.read(), path.suffix.lower())
+
+
+def parse(data: bytes, suffix: str) -> File:
+    encoding = Encoding.of(data)
+    text = _decode(data, encoding)
+    if text is None:
+        _check_size(len(data), text=False)
+        return Raw.parse(data)
+    if count_line_ends(text) > limits.LINES:
+        raise limits.too_large(f"{limits.LINES:,} lines")
+    if suffix in _TABLES:
+        return Table.parse(text, encoding)
+    if suffix in _JSON_LINES or members(text[:SAMPLE_BYTES].partition("\n")[0]):
+        return JsonLines.parse(text, encoding)
+    return Text.parse(text, encoding)
+
+
+def _decode(data: bytes, encoding: Encoding) -> str | None:
+    try:
+        return encoding.decode(data) if looks_like_text(data[:SAMPLE_BYTES]) else None
+    except UnicodeDecodeError:
+        return None
+
+
+def _check_size(length: int, *, text: bool) -> None:
+    limit = limits.TEXT_BYTES if text else limits.BINARY_BYTES
+    if length > limit:
+        raise limits.too_large(f"{size(limit)} for a {'text' if text else 'binary'} file")

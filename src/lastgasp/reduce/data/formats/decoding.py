@@ -1,0 +1,88 @@
+"""Turns bytes into lines of text, in a way that gives the very same bytes back."""
+
+import codecs
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from lastgasp.redaction import mask_text
+
+LINE_END = r"\r\n|\n|\r"
+_LINE = re.compile(rf"[^\r\n]*(?:{LINE_END})|[^\r\n]+")
+_CONTROL = re.compile(r"[\x01-\x08\x0e-\x19\x1c-\x1e]")
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF32_LE: "utf-32-le",  # it starts like the mark of UTF-16
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+SAMPLE_BYTES = 1 << 16
+_PREVIEW = 100
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """Any encoding that extends ASCII passes for UTF-8, with its other bytes carried along."""
+
+    name: str = "utf-8"
+    mark: bytes = b""
+
+    @classmethod
+    def of(cls, data: bytes) -> "Encoding":
+        for mark, name in _MARKS.items():
+            if data.startswith(mark):
+                return cls(name, mark)
+        even, odd = data[0:512:2], data[1:512:2]
+        for name, low, high in (("utf-16-le", even, odd), ("utf-16-be", odd, even)):
+            if 0 not in low and high.count(0) > len(high) / 2:
+                return cls(name)
+        return cls()
+
+    @property
+    def _errors(self) -> str:
+        return "surrogateescape" if self.name == "utf-8" else "surrogatepass"
+
+    def decode(self, data: bytes) -> str:
+        return data[len(self.mark) :].decode(self.name, self._errors)
+
+    def encode(self, text: str) -> bytes:
+        return self.mark + text.encode(self.name, self._errors)
+
+    def readable(self, text: str) -> str:
+        """The text as it may be shown. Bytes that are not UTF-8 appear as escapes."""
+        return text.encode(self.name, self._errors).decode(self.name, "backslashreplace")
+
+    def preview(self, text: str) -> str:
+        shown = mask_text(self.readable(split_end(text)[0][: _PREVIEW * 20]))
+        return shown if len(shown) <= _PREVIEW else shown[: _PREVIEW - 3] + "..."
+
+
+def looks_like_text(start: bytes) -> bool:
+    text = start.decode(Encoding.of(start).name, "replace")
+    odd = text.count("\0") + len(_CONTROL.findall(text))
+    return odd * 100 <= len(text)
+
+
+def split_lines(text: str) -> list[str]:
+    """Unlike `str.splitlines`, this takes no form feed or U+2028 for a line end."""
+    return _LINE.findall(text)
+
+
+def count_line_ends(text: str) -> int:
+    return text.count("\n") + text.count("\r") - text.count("\r\n")
+
+
+def split_end(line: str) -> tuple[str, str]:
+    """A line's content, and its line end."""
+    cut = len(line) - (2 if line.endswith("\r\n") else line.endswith(("\n", "\r")))
+    return line[:cut], line[cut:]
+
+
+def join_lines(lines: Iterable[str], *, like: list[str]) -> str:
+    """Join lines, and end the last with a line end only if the original's last has one."""
+    if not like or split_end(like[-1])[1]:
+        return "".join(lines)
+    usual = split_end(like[0])[1] or "\n"
+    ended = [line if line.endswith(("\n", "\r")) else line + usual for line in lines]
+    return "".join(ended[:-1]) + split_end(ended[-1])[0] if ended else ""

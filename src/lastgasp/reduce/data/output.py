@@ -1,0 +1,108 @@
+"""Keeps the best result in --output, replacing it in one step."""
+
+import contextlib
+import os
+import shutil
+from pathlib import Path
+
+from lastgasp import store
+from lastgasp.capture.linux import libc
+from lastgasp.errors import LastgaspError
+from lastgasp.reduce.data import limits
+from lastgasp.reduce.data.document import File
+from lastgasp.reduce.data.folder import Folder, state_of
+from lastgasp.sandbox.changes import remove
+from lastgasp.store.atomic import write_atomically
+from lastgasp.trials.fingerprint import digest
+
+_CHEAP_BYTES, _CHEAP_FILES = 16 << 20, 100
+_WORKING_FOLDER, _EXCHANGE = -100, 2
+
+
+class Output:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.linked = False
+        """The folder holds links to the originals, which were too large to copy."""
+        # Not in the folder itself, where the program would take it for input.
+        self._receipt = store.folder() / "outputs" / digest(path)
+
+    def is_replaceable(self) -> bool:
+        """Whether the folder is absent, empty, or just as an earlier reduction left it."""
+        try:
+            return not os.listdir(self.path) or state_of(self.path) in self._states()
+        except FileNotFoundError:
+            return True
+        except (OSError, LastgaspError):
+            return False
+
+    def save(self, document: Folder | File, *, final: bool = False) -> None:
+        try:
+            if isinstance(document, Folder):
+                self._save_folder(document, final)
+            else:
+                write_atomically(self.path, document.to_bytes(), durable=False)
+        except OSError as error:
+            raise LastgaspError(
+                f"Cannot write {self.path}: {error.strerror}.",
+                "Make room or give another --output. The same command resumes.",
+            ) from None
+
+    def discard(self) -> None:
+        if self.is_replaceable():
+            remove(self.path)
+
+    def _save_folder(self, folder: Folder, final: bool) -> None:
+        parent, name = os.path.split(self.path)
+        remove(staged := os.path.join(parent, f".{name[:100]}.lastgasp-part"))
+        try:
+            self.linked = not _worth_copying(folder, final)
+            _fill(Path(staged), folder, link=self.linked)
+            if not self.is_replaceable():
+                raise LastgaspError(
+                    f"Something else changed {self.path}, so it is left as it is.",
+                    "Move it away. The same command resumes.",
+                )
+            self._receipt.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            before = [state_of(self.path)] if os.path.exists(self.path) else []
+            write_atomically(self._receipt, " ".join([*before, state_of(staged)]).encode())
+            _put_in_place(staged, self.path)
+        finally:
+            remove(staged)
+
+    def _states(self) -> list[str]:
+        try:
+            return self._receipt.read_text().split()
+        except OSError:
+            return []
+
+
+def _worth_copying(folder: Folder, final: bool) -> bool:
+    if not final and len(folder.files) > _CHEAP_FILES:
+        return False
+    paths = (os.path.join(folder.root, name) for name in folder.files)
+    total = sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
+    return total <= (limits.COPIED_BYTES if final else _CHEAP_BYTES)
+
+
+def _fill(target: Path, folder: Folder, *, link: bool) -> None:
+    target.mkdir()
+    for name in folder.kept:
+        source, copy = Path(folder.root, name), target / name
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        if name.endswith("/"):
+            copy.mkdir()
+        elif link or not (source.is_file() and os.access(source, os.R_OK)):
+            copy.symlink_to(source)
+        else:
+            shutil.copy2(source, copy)
+
+
+def _put_in_place(new: str, path: str) -> None:
+    """Swap the two where the system can, so that even a kill leaves a whole result."""
+    with contextlib.suppress(AttributeError):
+        names = (_WORKING_FOLDER, os.fsencode(new), _WORKING_FOLDER, os.fsencode(path))
+        if libc.renameat2(*names, _EXCHANGE) == 0:
+            return
+    remove(path)
+    os.rename(new, path)

@@ -1,0 +1,101 @@
+"""Runs the search on a document, with a trial for each question."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from lastgasp.knowledge.phrases import count
+from lastgasp.record.crash import Crash
+from lastgasp.record.inputs import Part
+from lastgasp.reduce.data.document import File
+from lastgasp.reduce.data.folder import Folder
+from lastgasp.reduce.data.output import Output
+from lastgasp.sandbox.changes import Change
+from lastgasp.search import smallest_failing
+from lastgasp.trials import Baseline, Runner, Trial
+from lastgasp.trials.statistics import ERROR
+
+_STRICT_ERROR = ERROR / 10
+_INTERCHANGEABLE = ("row", "record", "line")
+
+
+class Shrinker:
+    """`best` has been seen to crash, whenever an exception ends the work."""
+
+    def __init__(
+        self,
+        runner: Runner,
+        baseline: Baseline,
+        source: str,
+        original: Folder | File,
+        output: Output,
+    ) -> None:
+        self.best = self._original = original
+        self.crash: Crash = baseline.crash
+        self.minimal = False
+        self._runner, self._baseline, self._source, self._output = runner, baseline, source, output
+
+    def trial(self, document: Folder | File) -> Trial:
+        files: dict[str, Change]
+        if isinstance(document, Folder):
+            files = document.changes()
+        else:
+            files = {self._source: document.to_bytes()}
+        return self._baseline.trial.but(files=files, watch=())
+
+    def shrink(self) -> None:
+        self._output.save(self.best)
+        if self.best.format == "table":  # the header can be enough
+            self._accept("row", [], ERROR)
+        self._cut_every_way(ERROR)
+        if not self._baseline.reliable:  # a missed crash leaves an innocent part in the result
+            self._cut_every_way(_STRICT_ERROR)
+
+    def confirm(self) -> bool:
+        self._runner.status("Confirming the result")
+        trial = self.trial(self.best)
+        error = ERROR if self._baseline.reliable else _STRICT_ERROR
+        return bool(self._runner.crashes(trial.but(tag=f"{trial.tag} again"), error=error))
+
+    def find_culprits(self) -> list[Part] | None:
+        """Tell the rows that matter from those that only fill a chunk, by overwriting them."""
+        unit = self.best.units[0]
+        kept = self.best.parts(unit)
+        if len(kept) == 1:
+            return self.best.describe(unit)
+        filler = min(set(self._original.parts(unit)) - set(kept), default=None)
+        if unit not in _INTERCHANGEABLE or filler is None or not kept:
+            return None
+        self._runner.status(f"Finding which of the {count(len(kept), unit)} matter")
+
+        def crashes_with(parts: Sequence[Any]) -> bool:
+            real = set(parts)
+            filled = self.best.keep(unit, [part if part in real else filler for part in kept])
+            return bool(self._runner.crashes(self.trial(filled)))
+
+        if crashes_with([]):  # any content will do, unless the filler is as bad as the culprit
+            alone = self.trial(self.best.keep(unit, [filler]))
+            return None if self._runner.crashes(alone) else []
+        return self.best.keep(unit, smallest_failing(kept, crashes_with).items).describe(unit)
+
+    def _cut_every_way(self, error: float) -> None:
+        """Until nothing more goes: with fewer columns, fewer rows may do."""
+        self.minimal = False
+        settled: dict[str, bool] = {}
+        while unit := next((unit for unit in self.best.units if unit not in settled), None):
+            before = self.best
+            minimal = self._cut(unit, error)
+            settled = (settled if self.best is before else {}) | {unit: minimal}
+        self.minimal = all(settled.values())
+
+    def _cut(self, unit: str, error: float) -> bool:
+        parts = self.best.parts(unit)
+        return smallest_failing(parts, lambda kept: self._accept(unit, kept, error)).minimal
+
+    def _accept(self, unit: str, parts: Sequence[Any], error: float) -> bool:
+        self._runner.status(f"Trying {count(len(parts), unit)}")
+        candidate = self.best.keep(unit, parts)
+        verdict = self._runner.crashes(self.trial(candidate), error=error, as_often=True)
+        if verdict:
+            self.best, self.crash = candidate, verdict.result.crashes[0]
+            self._output.save(candidate)
+        return bool(verdict)
