@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from support.commands import Lastgasp
+from support.faulty import Faulty
 from support.interpreters import interpreters
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -31,6 +32,11 @@ def store(tmp_path, monkeypatch):
 @pytest.fixture
 def lastgasp(tmp_path):
     return Lastgasp(tmp_path)
+
+
+@pytest.fixture
+def faulty(lastgasp, build):
+    return Faulty(lastgasp, build)
 
 
 @pytest.fixture(scope="session")

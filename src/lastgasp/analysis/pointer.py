@@ -12,6 +12,7 @@ from lastgasp.snapshot.snapshot import Snapshot
 _NULL_REACH = 1 << 16
 """Linux maps nothing below this, so a null pointer plus a field's offset lands here."""
 _LARGEST_FRAME = 64 << 20
+_MALLOC_HEADER = 16
 _NEAR = 1 << 32
 _POISONS = {
     0xDD: "CPython's debug allocator fills freed memory",
@@ -56,10 +57,12 @@ def _in_mapping(scene: Scene, fault: Fault, address: int) -> PointerKind | None:
 def _wild(scene: Scene, fault: Fault, address: int) -> PointerKind:
     snapshot = scene.snapshot
     pointer = address if fault.pointer is None else fault.pointer
-    if min(address, (1 << 64) - address) < _NULL_REACH or (pointer == 0 and fault.index is None):
+    if min(address, (1 << 64) - address) < _NULL_REACH or (
+        pointer == 0 and abs(fault.index or 0) < _NEAR
+    ):
         return "null"
     before = snapshot.mapping_at(address - address % PAGE - 1)
-    if before and before.permissions.startswith("r") and address % PAGE < 256:
+    if before and _ran_off_its_end(before, address, pointer):
         fault.region = _region(before)
         return "past-mapping"
     if fault.index is not None and _leaves_its_mapping(scene, fault):
@@ -75,6 +78,12 @@ def _wild(scene: Scene, fault: Fault, address: int) -> PointerKind:
         return "truncated"
     near = any(abs(address - mapping.start) < _NEAR for mapping in snapshot.mappings)
     return "unmapped" if near and address > _NEAR else "garbage"
+
+
+def _ran_off_its_end(before: Mapping, address: int, pointer: int) -> bool:
+    """A large block that was freed leaves a hole, and its data was just inside the hole's start."""
+    was_block = address % PAGE == _MALLOC_HEADER and pointer >= before.end
+    return before.permissions.startswith("r") and address % PAGE < 256 and not was_block
 
 
 def _leaves_its_mapping(scene: Scene, fault: Fault) -> bool:

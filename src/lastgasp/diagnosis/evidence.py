@@ -1,7 +1,7 @@
 """A crash's record, with the questions that many rules ask of it."""
 
 from functools import cached_property
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from lastgasp.knowledge.frames import (
     CPYTHON,
@@ -15,6 +15,7 @@ from lastgasp.knowledge.frames import (
     is_plumbing,
 )
 from lastgasp.knowledge.names import bare_function, readable_function, short_library
+from lastgasp.knowledge.paths import in_site_folder
 from lastgasp.knowledge.phrases import USER, versioned
 from lastgasp.record.crash import Crash
 from lastgasp.record.process import Interpreter
@@ -59,7 +60,9 @@ class Evidence:
 
         The C library, CPython and bindings only do as their callers say.
         """
-        for frame in takewhile(lambda frame: frame.kind == "native", self.working_frames):
+        working = takewhile(lambda frame: frame.kind == "native", self.working_frames)
+        dying = self.frames[: len(self.frames) - len(self.working_frames)]
+        for frame in chain(working, reversed(dying)):
             if not (is_plumbing(frame) or is_header_code(frame)) and (
                 frame.library or frame.package
             ):
@@ -83,24 +86,43 @@ class Evidence:
         inner = list(takewhile(lambda frame: not frame.user_code, self.working_frames))
         if len(inner) == len(self.working_frames):
             return None
-        packages = (frame.package for frame in reversed(inner))
+        packages = (frame.package for frame in reversed(inner) if not is_plumbing(frame))
         return next((package for package in packages if package not in (None, CPYTHON)), None)
 
     @cached_property
     def suspects(self) -> list[str]:
         """Who is to blame, going by the stack alone; most likely first."""
         acting = owner_of(self.acting_frame) if self.acting_frame else None
-        owners = [owner_of(frame) for frame in self.working_frames if not is_interpreter(frame)]
-        packages = [owner for owner in owners if owner not in (None, CPYTHON, USER)]
+        working = [frame for frame in self.working_frames if not is_plumbing(frame)]
+        packages = [name for name in map(owner_of, working) if name not in (None, CPYTHON, USER)]
         if self.is_foreign_call:
-            # ctypes checks nothing, so its caller is to blame unless the library has an owner.
-            return _distinct([acting if acting != CPYTHON else None, self.python_caller])
+            # ctypes checks nothing, so a user who calls a library through it answers for the call.
+            names = [acting if acting != CPYTHON else None, self.python_caller]
+            return _distinct(names[::-1] if self.python_caller == USER else names)
         if acting:
             return _distinct([acting, *packages])[:_MAX_SUSPECTS]
-        native = [f.package for f in self.native_top if f.package not in (None, CPYTHON)]
-        if not native and any(map(is_interpreter, self.native_top)):
+        unowned = not any(map(owner_of, takewhile(lambda frame: frame.kind == "native", working)))
+        if unowned and any(map(is_interpreter, self.native_top)):
             return _distinct([CPYTHON, *packages[:1]])
-        return _distinct([*native, *packages])[:_MAX_SUSPECTS]
+        runtimes = [frame.package for frame in self.native_top]
+        return _distinct([*packages] or runtimes)[:_MAX_SUSPECTS]
+
+    @cached_property
+    def extension_packages(self) -> list[str]:
+        """Packages with native code in the process, for when the guilty one has left the stack.
+
+        Linux places each library below the last, so the ones that the program asked for come
+        before those that they depend on.
+        """
+        libraries = sorted(self.crash.libraries, key=lambda library: library.start or 0)
+        names = [one.package for one in libraries if in_site_folder(one.path) is not None]
+        return _distinct(names)[:_MAX_SUSPECTS]
+
+    @property
+    def _text_shows_interpreter_at_fault(self) -> bool:
+        """Many frames of a text have no known owner, and CPython is below all of them."""
+        first = next((f for f in self.working_frames if not library_is("c-libraries", f)), None)
+        return first is not None and first.package == CPYTHON
 
     @property
     def suspect(self) -> str | None:
@@ -126,6 +148,7 @@ class Evidence:
         """` in FUNCTION`, if the function that acted has a name."""
         frame = self.acting_frame or next((f for f in self.native_top if not f.inlined), None)
         named = frame and frame.function and not function_is("dying", frame)
+        named = named and frame and bare_function(frame.function or "") != "operator()"
         return f" in {readable_function(frame.function or '')}" if frame and named else ""
 
     def name(self, culprit: str | None) -> str:

@@ -38,6 +38,8 @@ class Distribution:
     def __init__(self, path: str) -> None:
         self.path = path
         self.site, entry = os.path.split(path)
+        if entry == "EGG-INFO":
+            entry = os.path.basename(self.site)
         self.key = canonical(entry.rpartition(".")[0].partition("-")[0])
         """The canonical name, as far as the folder's own name tells it."""
 
@@ -91,7 +93,7 @@ class Distribution:
 
         try:
             details = json.loads(origin)
-            folder = unquote(urlsplit(details["url"]).path)
+            folder = unquote(urlsplit(details["url"]).path, errors="surrogateescape")
             return os.path.realpath(folder) if details["dir_info"]["editable"] else None
         except (ValueError, KeyError, TypeError, AttributeError):
             return None
@@ -110,7 +112,8 @@ class Distribution:
 
 
 def distributions_in(site: str) -> list[Distribution]:
-    entries = (entry for entry in list_folder(site) if entry.endswith((".dist-info", ".egg-info")))
+    endings = (".dist-info", ".egg-info", "EGG-INFO")
+    entries = (entry for entry in list_folder(site) if entry.endswith(endings))
     return [Distribution(os.path.join(site, entry)) for entry in entries]
 
 

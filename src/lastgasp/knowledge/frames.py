@@ -22,6 +22,8 @@ def library_is(topic: str, frame: Frame) -> bool:
 
 def is_runtime(frame: Frame) -> bool:
     """In the C or C++ runtime, an allocator or their like."""
+    if frame.library is None:
+        return frame.kind == "native" and is_listed("c-library-sources", frame.file)
     return library_is("c-libraries", frame) or library_is("runtime-libraries", frame)
 
 
@@ -73,7 +75,7 @@ def below_handler(frames: list[Frame]) -> list[Frame]:
 def below_death(frames: list[Frame]) -> list[Frame]:
     """The frames from the code that decided to abort, without the machinery that did it."""
     start = 0
-    for index, frame in enumerate(frames):
+    for index, frame in enumerate(_before_next_signal(frames)):
         if function_is("dying", frame):
             start = index + 1
         elif frame.kind == "python" or (
@@ -81,3 +83,9 @@ def below_death(frames: list[Frame]) -> list[Frame]:
         ):
             break
     return frames[start:] or frames
+
+
+def _before_next_signal(frames: list[Frame]) -> list[Frame]:
+    """A crash inside a handler is the handler's, however the signal before it came about."""
+    arrivals = [index for index, frame in enumerate(frames) if frame.interrupted]
+    return frames[: arrivals[1] - 1] if len(arrivals) > 1 and arrivals[0] == 0 else frames

@@ -11,6 +11,7 @@ _LAMBDA = re.compile(r"\{lambda[^{}]*\}|'lambda\d*'|\$_\d+|\{\{closure\}\}|\{clo
 _QUALIFIERS = re.compile(r"(?: (?:const|volatile|noexcept|&&?))+(?=::|$)")
 _TRAIT_METHOD = re.compile(r"<&?(?:mut )?([\w:]+)(?:<.*>)? as [^ ]+>(::.+)")
 _CYTHON = re.compile(r"__pyx_(?:fuse_[\d_]+?__pyx_)?(?:pf|pw|f|gb)_(\d.*)")
+_LIBC_VARIANT = re.compile(r"__((?:mem|str|stp|wcs|wmem|rawmem)[a-z]+)_(?:s?sse|avx|evex|erms)\w*")
 _WHEEL_HASH = re.compile(r"-[0-9a-f]{8}(?=[.-])")
 _PLATFORM_TAG = re.compile(r"\.(?:cpython-[\w-]+|abi3|pypy[\w-]+)(?=\.so)")
 _OPEN, _CLOSE = "<(", ">)"
@@ -41,7 +42,12 @@ def bare_function(name: str) -> str:
 
 
 def readable_function(name: str) -> str:
-    """The bare name; for a function that Cython generated, the name in the Cython source."""
+    """The bare name; for a function that Cython generated, the name in the Cython source.
+
+    The C library's versions of a function for each processor get that function's name.
+    """
+    if variant := _LIBC_VARIANT.fullmatch(name):
+        return variant[1]
     match = _CYTHON.fullmatch(bare_function(name))
     if not match:
         return bare_function(name)

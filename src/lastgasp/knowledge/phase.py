@@ -4,6 +4,9 @@ from lastgasp.knowledge.frames import CPYTHON, function_is, is_import_machinery
 from lastgasp.record.crash import Crash, Phase
 from lastgasp.record.threads import Thread
 
+_JOINS_THREADS = ("_shutdown", "_exitfunc")
+"""The second is Python 2's name."""
+
 
 def phase_of(crash: Crash) -> Phase | None:
     thread = crash.crashed_thread
@@ -22,7 +25,7 @@ def phase_of(crash: Crash) -> Phase | None:
 def is_exiting(thread: Thread) -> bool:
     """Waiting for the program's other threads is part of Py_Finalize, but comes before atexit."""
     waits_for_threads = any(
-        frame.function == "_shutdown" and (frame.file or "").endswith("threading.py")
+        frame.function in _JOINS_THREADS and (frame.file or "").endswith("threading.py")
         for frame in thread.frames
     )
     return not waits_for_threads and any(
@@ -38,7 +41,12 @@ def is_collecting(crash: Crash, thread: Thread) -> bool:
     # A stripped interpreter does not name its collector, but says that one is running.
     others = [other for other in crash.threads if other is not thread and other.known_to_python]
     alone = bool(thread.known_to_python) and not others
-    return alone or (bool(thread.holds_gil) and not any(map(_shows_collector, others)))
+    elsewhere = any(_shows_collector(other) or _in_finalizer(other) for other in others)
+    return alone or ((bool(thread.holds_gil) or _in_finalizer(thread)) and not elsewhere)
+
+
+def _in_finalizer(thread: Thread) -> bool:
+    return any(frame.function == "__del__" for frame in thread.frames)
 
 
 def _shows_collector(thread: Thread) -> bool:

@@ -1,5 +1,6 @@
 """Registers and calling conventions of x86-64."""
 
+import re
 import struct
 from collections.abc import Callable
 from typing import NamedTuple
@@ -21,8 +22,18 @@ ARGUMENTS = ("rdi", "rsi", "rdx", "rcx", "r8", "r9")
 CALLEE_SAVED = ("rbx", "rbp", "r12", "r13", "r14", "r15")
 LONGEST_CALL = 7
 _EXIT_GROUP = 231
-_ARGUMENT_LOADS = ((b"\x48\x8d\x3d", b"\xbf"), (b"\x48\x8d\x35", b"\xbe"))
-"""`lea reg, [rip + N]` and `mov reg, N`, for rdi and rsi."""
+_ARGUMENT_LOADS = (
+    (b"\x48\x8d\x3d", b"\xbf"),
+    (b"\x48\x8d\x35", b"\xbe"),
+    (b"\x48\x8d\x15", b"\xba"),
+)
+"""`lea reg, [rip + N]` and `mov reg, N`, for rdi, rsi and rdx."""
+_CONSTANT_LOAD = re.compile(
+    rb"(?=[\x48\x4c][\x8b\x8d][\x05\x0d\x15\x1d\x25\x2d\x35\x3d](.{4})|[\xba\xbe\xbf](.{4}))",
+    re.DOTALL,
+)
+"""`lea` or `mov` from `[rip + N]` to any register, and `mov` of N to an argument."""
+_TRAP_INSTRUCTIONS = ("ud0", "ud1", "ud2", "hlt")
 
 ELF_MACHINE = 62
 _SYSCALL = b"\x0f\x05"
@@ -109,6 +120,21 @@ def constant_arguments(code: bytes, end: int) -> list[int | None]:
         else:
             found.append(None)
     return found
+
+
+def constants_loaded(code: bytes, start: int) -> list[int]:
+    """The constant addresses that the code at `start` seems to use, with some false ones."""
+    return [
+        start + load.end(1) + int.from_bytes(load[1], "little", signed=True)
+        if load[1]
+        else int.from_bytes(load[2], "little")
+        for load in _CONSTANT_LOAD.finditer(code)
+    ]
+
+
+def is_trap(instruction: str | None) -> bool:
+    """Whether it is one that compilers put where a check has failed."""
+    return (instruction or "").startswith(_TRAP_INSTRUCTIONS)
 
 
 class SavedContext(NamedTuple):

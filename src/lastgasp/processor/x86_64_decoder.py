@@ -8,25 +8,14 @@ from capstone import x86
 
 from lastgasp.processor.instruction import Access, Instruction
 from lastgasp.processor.x86_64 import PROGRAM_COUNTER, STACK_POINTER, Registers
+from lastgasp.processor.x86_64_extensions import extensions_needed
 
 Read = Callable[[int, int], bytes]
 
 _MASK = (1 << 64) - 1
 _LONGEST = 15
-_EVEX = b"\x62"
-_EXTENSIONS = {
-    **{name: name for name in ("avx", "avx2", "fma", "fma4", "xop", "f16c", "bmi2", "adx", "aes")},
-    **{name: name for name in ("ssse3", "sse4a", "tbm", "3dnow", "rtm")},
-    "sse41": "sse4_1",
-    "sse42": "sse4_2",
-    "bmi": "bmi1",
-    "sha": "sha_ni",
-    "pclmul": "pclmulqdq",
-    "avx512": "avx512f",
-    "bwi": "avx512bw",
-    "dqi": "avx512dq",
-    "vlx": "avx512vl",
-}
+_TRAPS = (b"\x0f\xb9", b"\x67\x0f\xb9")
+"""`ud1`, which clang uses for failed checks."""
 _ADDRESS_ONLY = ("lea", "nop", "prefetch")
 _STORES = ("mov", "vmov", "stos", "set", "fst", "fist", "vextract", "pextr", "vpextr", "vmaskmov")
 
@@ -37,16 +26,17 @@ def decode(registers: Registers, read: Read) -> Instruction:
     decoder = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
     decoder.detail = True
     found = next(decoder.disasm(code, address, 1), None)
-    wide = ("avx512f",) if code.startswith(_EVEX) else ()
+    if code.startswith(_TRAPS):
+        return Instruction("ud1")
     if found is None:
-        return Instruction(None, extensions=wide)
+        return Instruction(None, extensions=extensions_needed(code, "", ()))
     values = _Values(found, registers, read)
     groups = (found.group_name(group) for group in found.groups)
     return Instruction(
         text=f"{found.mnemonic} {found.op_str}".strip(),
         accesses=tuple(_accesses(found, values)),
         divisor=values.of(found.operands[0]) if found.mnemonic in ("div", "idiv") else None,
-        extensions=(*wide, *(_EXTENSIONS[group] for group in groups if group in _EXTENSIONS)),
+        extensions=extensions_needed(code, found.mnemonic, groups),
     )
 
 
@@ -76,6 +66,8 @@ class _Values:
         if base is None or index is None:
             return None
         address = (segment or 0) + base + index * memory.scale + memory.disp & _MASK
+        if memory.scale == 1 and 0 < index >> 32 < 1 << 15 and not 0 < base >> 32 < 1 << 31:
+            base, index = index, base  # unscaled, either register may hold the pointer
         signed = index - (1 << 64) if index >> 63 else index
         kind: Literal["read", "write"] = "write" if writes else "read"
         start = base if memory.base and not segment else None
@@ -105,7 +97,7 @@ def _accesses(instruction: Any, values: _Values) -> Iterator[Access]:
             if access := values.access(operand, bool(writes) and name not in ("test", "cmp")):
                 yield access
     if name in ("push", "call"):
-        yield Access(values.stack - 8, "write")
+        yield Access(values.stack - 8 & _MASK, "write")
     if name in ("call", "jmp") and (target := values.of(instruction.operands[0])) is not None:
         yield Access(target, "execute", 1, target)
     if name in ("pop", "ret"):

@@ -19,6 +19,7 @@ def format_everything(crash: Crash, screen: Screen) -> Iterator[str]:
     facts = {key: item for key, item in crash.to_dict().items() if key not in _SHOWN_ELSEWHERE}
     facts["process"]["command"] = shlex.join(crash.process.command)
     yield from _section("Facts", list(_format_facts(facts, "")), screen)
+    yield from _section("Notes", crash.notes, screen)
     packages = [
         f"{package.name} {package.version or '?'}" + " (editable)" * package.editable
         for package in crash.packages

@@ -84,10 +84,14 @@ def essentials(rows: list[Row], limit: int) -> list[Row]:
 
 
 def group_alike(threads: list[Thread]) -> list[list[Thread]]:
-    """Threads that stand at the same place, such as the idle workers of a pool."""
+    """Threads that stand at the same place, such as the idle workers of a pool.
+
+    The interpreter's own frames do not count: it takes other paths once a function is hot.
+    """
     groups: dict[Hashable, list[Thread]] = {}
     for thread in threads:
-        places = tuple((identity(frame), frame.line) for frame in thread.frames)
+        telling = [*thread.frames[:1], *(f for f in thread.frames if not is_interpreter(f))]
+        places = tuple((identity(frame), frame.line) for frame in telling)
         groups.setdefault((places, thread.crashed, thread.holds_gil), []).append(thread)
     return list(groups.values())
 
@@ -101,9 +105,10 @@ def _innermost_plumbing(frames: list[Frame], *, named_end: bool) -> set[int]:
     named = [index for index, frame in real if frame.function and not _landmark(frame)]
     called_by_native = bool(real) and any(f.kind == "native" for f in frames[real[-1][0] + 1 :][:1])
     died_there = bool(frames) and is_plumbing(frames[0])
-    if not died_there:
+    if not died_there or is_binding(frames[0]):
         return {0} if named_end else set()
-    return {*(named[:1] or [0]) * named_end, *named[-1:] * (called_by_native or not named_end)}
+    where = (named[:1] or [0]) if named_end else named[:1] * (not called_by_native)
+    return {*where, *named[-1:] * called_by_native}
 
 
 def _is_noise(frame: Frame) -> bool:

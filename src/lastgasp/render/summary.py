@@ -15,6 +15,7 @@ from lastgasp.render.words import context, headline, place, thread_title
 LABEL = 8
 _STACK_ROWS = 10
 _OTHER_THREADS = 4
+_NOTES = 4
 _CONFIDENCE_STYLES = {"confirmed": "green", "likely": "yellow", "possible": "dim"}
 
 
@@ -34,9 +35,12 @@ def format_summary(crash: Crash, screen: Screen) -> Iterator[str]:
     yield from labelled("In", screen.wrap(context(crash), LABEL), screen)
     yield ""
     yield from labelled("Why", _points(crash.diagnosis.evidence, screen), screen)
+    yield from labelled("Tried", _points(_telling_results(crash), screen), screen)
     yield from labelled("Next", _points(map(remedy_text, crash.diagnosis.remedies), screen), screen)
     notes = [*(thread.notes if thread else []), *crash.notes]
     notes += blind_spots(crash)
+    if len(notes) > _NOTES + 1:
+        notes[_NOTES:] = [f"{len(notes) - _NOTES} more notes: lastgasp show {crash.id} --full"]
     yield from labelled("Note", _points(notes, screen), screen)
 
 
@@ -51,7 +55,15 @@ def labelled(label: str, lines: Iterable[str], screen: Screen) -> Iterator[str]:
 
 
 def remedy_text(remedy: Remedy) -> str:
-    return remedy.summary + (" (Verified by running it.)" if remedy.verified else "")
+    if not remedy.verified:
+        return remedy.summary
+    return f"Verified {remedy.kind or 'remedy'}: {remedy.summary}"
+
+
+def _telling_results(crash: Crash) -> list[str]:
+    """`show --full` has the experiments that changed nothing."""
+    telling = ("gone", "exception", "found")
+    return [e.result for e in crash.experiments if e.effect in telling or e.name == "repeat"]
 
 
 def _points(sentences: Iterable[str], screen: Screen) -> list[str]:

@@ -16,7 +16,9 @@ def print_crash(crash: Crash, stream: TextIO | None, *, saved: bool) -> None:
     lines = ["", *format_summary(crash, screen)]
     if saved:
         name = inert(crash.id)
-        lines += ["", screen.paint(f"Saved as {name}. All threads: lastgasp show {name}", "dim")]
+        parts = [f"Saved as {name}. All threads:", f"lastgasp show {name}"]
+        hint = [line] if len(line := " ".join(parts)) <= screen.width else parts
+        lines += ["", *(screen.paint(part, "dim") for part in hint)]
     write(stream, lines)
 
 

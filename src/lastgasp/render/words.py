@@ -51,7 +51,9 @@ def short_path(file: str) -> str:
     """A package's file from the package on; any other by its name."""
     inside = in_site_folder(file)
     if inside is None:
-        return file if file.startswith("<") else os.path.basename(file.replace("\\", "/"))
+        parts = file.replace("\\", "/").split("/")
+        kept = 2 if parts[-1] in ("__init__.py", "__main__.py") else 1
+        return file if file.startswith("<") else "/".join(parts[-kept:])
     top, *rest = inside.split("/")
     return inside if len(rest) < 2 or len(inside) <= 28 else f"{top}/.../{rest[-1]}"
 

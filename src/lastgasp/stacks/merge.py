@@ -48,6 +48,9 @@ def _by_address(stack: NativeStack, calls: list[Call]) -> list[int | None]:
         anchor = call.anchor or 0
         inside = (i for i in range(start, len(tops) - 1) if tops[i] <= anchor < tops[i + 1])
         place = next((i for i in inside if i not in stack.gaps), None)
+        if place is not None and place in places:  # those between two in one call are in it too
+            first = places.index(place)
+            places[first:] = [place] * (len(places) - first)
         places.append(place)
         start = start if place is None else place
     return places

@@ -10,6 +10,7 @@ from lastgasp.analysis.failure.glibc import glibc_message
 from lastgasp.analysis.failure.remains import Remains
 from lastgasp.analysis.failure.rust import rust_panic
 from lastgasp.analysis.scene import Scene
+from lastgasp.processor import cpu
 from lastgasp.redaction import mask_text
 
 _MAX_MESSAGE = 600
@@ -26,7 +27,7 @@ _READERS = (
 
 def read_failure(scene: Scene) -> None:
     crash = scene.crash
-    trapped = crash.signal == "SIGTRAP" or crash.fault.instruction == "ud2"
+    trapped = crash.signal == "SIGTRAP" or cpu.is_trap(crash.fault.instruction)
     if not (scene.registers and (crash.signal == "SIGABRT" or trapped)):
         return
     remains = Remains(scene)

@@ -15,18 +15,27 @@ _LLVM_PRIMARY = -88
 _OBJECT_WORDS = 24
 _THREAD_LOCAL_BLOCKS, _THREAD_LOCAL_BYTES = 512, 64
 _TERMINATORS = ("std::terminate", "__cxxabiv1::__terminate", "std::__terminate")
+_REFERENCES = {_CLASSES[0]: -128, _CLASSES[1]: -120}
+"""From the thrown object to its count of references."""
+_LAST_WORDS = (b"terminate called", b"  what():  ", b"terminating due to", b"terminating with")
+_HANDLER_FRAMES, _HANDLER_BYTES = 6, 384
 
 
 def cxx_exception(remains: Remains) -> Failure | None:
     """`std::terminate` counts as a handler, which tells its exception from older ones."""
+    if "__cxa_pure_virtual" in remains.names or not _is_terminating(remains):
+        return None
     memory = remains.memory
     for header in _headers(remains):
         if not 0 < int.from_bytes(memory.read_some(header + _HANDLERS, 4), "little") < 100:
             continue
         thrown = header + _OBJECT
+        runtime = memory.read_some(header + 1, 7)
         if memory.read_some(header, 1) == b"\1":  # rethrown: it only refers to the real one
-            is_gnu = memory.read_some(header + 1, 7) == _CLASSES[0]
-            thrown = memory.word_or_zero(header + (_TYPE if is_gnu else _LLVM_PRIMARY))
+            primary = _TYPE if runtime == _CLASSES[0] else _LLVM_PRIMARY
+            thrown = memory.word_or_zero(header + primary)
+        if not 0 < memory.word_or_zero(thrown + _REFERENCES[runtime]) & 0xFFFFFFFF < 1 << 12:
+            continue  # it was caught and freed, which leaves its count of handlers as it was
         type_info = memory.word_or_zero(thrown - _OBJECT + _TYPE)
         name = memory.read_some(memory.word_or_zero(type_info + 8), 1024).partition(b"\0")[0]
         if name and name.isascii():
@@ -38,7 +47,21 @@ def cxx_exception(remains: Remains) -> Failure | None:
 def cxx_terminate(remains: Remains) -> Failure | None:
     if "__cxa_pure_virtual" in remains.names:
         return Failure(kind="cxx-terminate", message="pure virtual method called")
-    return Failure(kind="cxx-terminate") if set(_TERMINATORS) & set(remains.names) else None
+    return Failure(kind="cxx-terminate") if _is_terminating(remains) else None
+
+
+def _is_terminating(remains: Remains) -> bool:
+    """With no names to go by, the runtime's handler is known by the words that it prints."""
+    if set(_TERMINATORS) & set(remains.names):
+        return True
+    for frame in remains.frames[:_HANDLER_FRAMES]:
+        if frame.function is None and frame.address:
+            start = frame.address - _HANDLER_BYTES
+            code = remains.memory.read_some(start, 2 * _HANDLER_BYTES)
+            texts = (remains.memory.read_some(at, 24) for at in cpu.constants_loaded(code, start))
+            if any(text.startswith(_LAST_WORDS) for text in texts):
+                return True
+    return False
 
 
 def _headers(remains: Remains) -> Iterator[int]:

@@ -5,7 +5,9 @@ import re
 from lastgasp.analysis.failure.remains import MAX_TEXT, Remains
 from lastgasp.record.fault import Failure
 
-_CHECK = re.compile(r"(?:([\w./-]+:\d+)\]? +)?((?:Check|CHECK) failed:.*)", re.DOTALL)
+_CHECK = re.compile(r"(?:([\w./-]+:\d+)\]? +)?((?:Check|CHECK) failed:[\t\n -~]*)")
+_FATAL_ERROR = re.compile(rb"Fatal Python error: ([ -~]+)\n")
+_LOGGER = re.compile(r"Log(?:Message|ger|Fatal)|(?:Arrow|Cerr|Raw|Ray|Fatal)Log")
 _MAX_FORMAT_PREFIX = 24
 _QT5_TEXT = 24
 """Qt 5 points to a header before a string's characters, Qt 6 to the characters."""
@@ -14,13 +16,18 @@ _POINTER_HOPS = 40
 
 def python_fatal_error(remains: Remains) -> Failure | None:
     """The message is a constant, which the caller's code loads just before the call."""
+    if caller := remains.caller_of("_PyObject_AssertFailed"):
+        return Failure(kind="python", message=remains.literal_arguments(caller)[2])
     calls = (("_Py_FatalRefcountErrorFunc",), ("_Py_FatalErrorFunc", "_Py_FatalErrorFormat"))
     for names in calls:
         if caller := remains.caller_of(*names):
             return Failure(kind="python", message=remains.literal_arguments(caller)[1])
     if caller := remains.caller_of("Py_FatalError"):
-        return Failure(kind="python", message=remains.literal_arguments(caller)[0])
-    dying = {"fatal_error", "fatal_error_exit", "_PyObject_AssertFailed"} & set(remains.names)
+        # Python 2 may jump to it, so that its caller is not on the stack.
+        printed = _FATAL_ERROR.search(remains.leftovers)
+        message = printed[1].decode() if printed else remains.literal_arguments(caller)[0]
+        return Failure(kind="python", message=message)
+    dying = {"fatal_error", "fatal_error_exit"} & set(remains.names)
     in_python = any(frame.package == "cpython" for frame in remains.frames[:6])
     return Failure(kind="python") if dying and in_python else None
 
@@ -38,7 +45,7 @@ def qt_fatal(remains: Remains) -> Failure | None:
 
 def logged_check(remains: Remains) -> Failure | None:
     """glog, Abseil, TensorFlow and Arrow build a failed check's message in a stream's buffer."""
-    if not any("Log" in name for name in remains.names):
+    if not any(map(_LOGGER.search, remains.names)):
         return None
     for value in filter(remains.is_writable, remains.values):
         for address in (value, *remains.memory.words(value, 8 * _POINTER_HOPS)):

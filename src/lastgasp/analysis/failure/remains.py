@@ -1,5 +1,6 @@
 """What the dying thread still holds: its innermost frames, and the values on its stack."""
 
+import codecs
 from functools import cached_property
 
 from lastgasp.analysis.scene import Scene
@@ -39,6 +40,14 @@ class Remains:
         held = [self.scene.registers[name] for name in cpu.CALLEE_SAVED]
         return list(dict.fromkeys([*held, *self.words]))
 
+    @cached_property
+    def leftovers(self) -> bytes:
+        """The stack beyond its live part, which the calls that printed the message have left."""
+        top = self.scene.registers[cpu.STACK_POINTER] // 8 * 8
+        mapping = self.scene.snapshot.mapping_at(top)
+        start = max(top - _STACK_BYTES, mapping.start if mapping else top)
+        return self.memory.read_some(start, top - start)
+
     def caller_of(self, *names: str) -> Frame | None:
         """The frame that called the outermost of these functions."""
         calls = [index for index, name in enumerate(self.names[:-1]) if name in names]
@@ -58,10 +67,11 @@ class Remains:
         elif len(data) != size:
             return None
         try:
-            text = data.decode()
+            text = codecs.utf_8_decode(data, None, len(data) < MAX_TEXT)[0]  # it may be cut short
         except UnicodeDecodeError:
             return None
-        return text if len(text) >= 3 and "".join(text.split()).isprintable() else None
+        visible = "".join(text.replace("\x1b[", "").split())
+        return text if len(text) >= 3 and visible.isprintable() else None
 
     def is_writable(self, address: int) -> bool:
         mapping = self.scene.snapshot.mapping_at(address)

@@ -3,12 +3,16 @@
 import struct
 from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise, permutations
+from itertools import chain, pairwise, permutations
 
 from lastgasp.analysis.failure.remains import MAX_TEXT, Remains
+from lastgasp.processor import cpu
 from lastgasp.record.fault import Failure
 
 _LOCATION = struct.Struct("<QQII")
+_EXCEPTION_CLASSES = (b"MOZ\0RUST", b"TSUR\0ZOM")
+_NO_MEMORY = b"memory allocation of "
+_CALL_SITE, _HOOK_BYTES = 64, 256
 _PANIC_WORDS = 400
 """The panic machinery's frames are the innermost ones."""
 
@@ -17,12 +21,44 @@ def rust_panic(remains: Remains) -> Failure | None:
     words = remains.words[:_PANIC_WORDS]
     places = Counter(filter(None, (_location(remains, word) for word in words)))
     if not places:
-        return None
+        return _allocation_failure(remains)
     # A panic that reaches a C caller panics again, in the standard library. Prefer the first.
     own = [place for place, _ in places.most_common() if "library/" not in place]
     location = own[0] if own else places.most_common(1)[0][0]
-    message = next(_formatted(remains, words), None) or next(_constant(remains, words), None)
-    return Failure(kind="rust-panic", message=message, location=location)
+    messages = (
+        text
+        for held in (*_payloads(remains), words)
+        for text in chain(_formatted(remains, held), _constant(remains, held))
+    )
+    return Failure(kind="rust-panic", message=next(messages, None), location=location)
+
+
+def _payloads(remains: Remains) -> Iterator[list[int]]:
+    """A panic that began to unwind has moved its message to a box, which its exception holds."""
+    memory = remains.memory
+    for value in dict.fromkeys([*remains.values, *memoryview(remains.leftovers).cast("Q")[::-1]]):
+        if memory.read_some(value, 8) in _EXCEPTION_CLASSES:
+            boxes = filter(remains.is_writable, memory.words(value + 32, 48))
+            yield from (memory.words(box, 24) for box in boxes)
+
+
+def _allocation_failure(remains: Remains) -> Failure | None:
+    """This is no panic. Just before the abort, the code picks the function that prints about it."""
+    memory = remains.memory
+    calls = (frame.address for frame in remains.frames[:8] if frame.address and not frame.function)
+    for call in calls:
+        hooks = _constants(remains, call - _CALL_SITE, _CALL_SITE)
+        hooks += [memory.word_or_zero(slot) for slot in hooks]
+        for hook in filter(remains.scene.code.is_code, hooks):
+            for at in _constants(remains, hook, _HOOK_BYTES):
+                starts = (at, at + 1, memory.word_or_zero(at))  # as each release lays out a format
+                if _NO_MEMORY in (memory.read_some(start, len(_NO_MEMORY)) for start in starts):
+                    return Failure(kind="rust-panic", message="memory allocation of ... failed")
+    return None
+
+
+def _constants(remains: Remains, start: int, size: int) -> list[int]:
+    return cpu.constants_loaded(remains.memory.read_some(start, size), start)
 
 
 def _location(remains: Remains, address: int) -> str | None:

@@ -14,6 +14,7 @@ from lastgasp.diagnosis.rules import (
     memcheck,
     pointers,
     stack,
+    testimony,
 )
 
 RULES: list[Rule] = [
@@ -32,11 +33,11 @@ RULES: list[Rule] = [
     # The fault or the program's message names the cause.
     stack.stack_exhausted,
     mapped_files.file_cut_short,
+    interpreter.dead_callback,
     instructions.unsupported_instruction,
     aborts.allocation_refused,
     interpreter.lost_reference,
     pointers.truncated_pointer,
-    interpreter.dead_callback,
     # The crashed stack runs through binaries that do not fit together.
     binaries.built_for_another_python,
     binaries.built_for_another_numpy,
@@ -46,6 +47,7 @@ RULES: list[Rule] = [
     binaries.two_copies_of_a_runtime,
     # The state of the process explains a fault that could mean many things.
     concurrency.threads_lost_in_fork,
+    testimony.forked_on_macos,
     lifetime.thread_outlives_interpreter,
     lifetime.destructor_after_interpreter,
     interpreter.no_gil,
@@ -56,6 +58,7 @@ RULES: list[Rule] = [
     heap.smashed_stack,
     heap.broken_heap,
     lifetime.finalizer,
+    interpreter.damaged_object,
     lifetime.teardown,
     # Only the symptom is known.
     aborts.failed_check,
@@ -66,5 +69,6 @@ RULES: list[Rule] = [
     pointers.out_of_bounds,
     pointers.null_pointer,
     pointers.bad_pointer,
+    testimony.only_the_ending,
     pointers.unexplained,
 ]

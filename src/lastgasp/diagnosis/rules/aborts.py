@@ -1,9 +1,14 @@
 """The program found something wrong and ended itself."""
 
+import re
+
 from lastgasp.diagnosis import advice
 from lastgasp.diagnosis.evidence import Evidence
 from lastgasp.diagnosis.rule import rule, verdict
+from lastgasp.knowledge.frames import is_runtime
 from lastgasp.knowledge.names import bare_function
+from lastgasp.knowledge.phrases import USER
+from lastgasp.processor import cpu
 from lastgasp.record.diagnosis import Confidence, Diagnosis
 
 _WHO_CHECKS = {
@@ -14,6 +19,9 @@ _WHO_CHECKS = {
     "library": "made the C library stop with a fatal error",
 }
 _NO_MEMORY = ("bad_alloc", "memory allocation of", "Cannot allocate memory", "out of memory")
+_SYMPTOMS = ("std::bad_", "std::system_error", "std::length_error", "error_already_set")
+"""Exceptions that as often come from damaged memory, the system or Python code."""
+_QT_SETUP = re.compile(r"platform plugin|incompatible Qt", re.IGNORECASE)
 
 
 @rule("out-of-memory")
@@ -40,7 +48,8 @@ def allocation_refused(evidence: Evidence) -> Diagnosis | None:
 @rule("uncaught-cxx-exception")
 def uncaught_exception(evidence: Evidence) -> Diagnosis | None:
     """C++ code threw an exception and nothing caught it. It is confirmed when the exception was
-    read from memory and one package both threw it and was called."""
+    read from memory, the package that the user called threw it in its own code, and nothing else
+    about the process (an import, exit, a fork, another thread there) could be the deeper cause."""
     failure = evidence.failure
     thrown = evidence.has_function("__cxa_throw", "__cxa_rethrow", "std::rethrow_exception")
     if not (failure.kind == "cxx-exception" if failure else thrown):
@@ -102,20 +111,24 @@ def failed_check(evidence: Evidence) -> Diagnosis | None:
         return None
     where = f" at {failure.location}" if failure.location else ""
     raised = evidence.thread.exception
+    in_qt = failure.kind == "qt-fatal"
+    misuse = in_qt and not _QT_SETUP.search(failure.message or "")
     return verdict(
         "assertion",
         "likely",
-        evidence.suspects,
+        [evidence.python_caller or USER if misuse else None, *evidence.suspects],
         f"{evidence.subject} {_WHO_CHECKS[failure.kind]}, and the process was aborted.",
-        [f'The message{where} is: "{failure.message}"' if failure.message else None],
+        [
+            f'The message{where} is: "{failure.message}"'
+            if failure.message
+            else (f"The check is{where}." if where else None)
+        ],
         [
             "Fix or catch the Python exception first; it may be what the check tripped on."
             if raised
             else None,
-            "Look for the misuse that Qt's message names."
-            if failure.kind == "qt-fatal"
-            else advice.check_arguments(evidence),
-            advice.upgrade_or_report(evidence, evidence.suspect),
+            _qt_advice(failure.message or "") if in_qt else advice.check_arguments(evidence),
+            None if misuse else advice.upgrade_or_report(evidence, evidence.suspect),
         ],
     )
 
@@ -123,7 +136,7 @@ def failed_check(evidence: Evidence) -> Diagnosis | None:
 @rule("assertion")
 def plain_abort(evidence: Evidence) -> Diagnosis | None:
     """Native code called `abort` or ran a trap instruction, and left no message to be found."""
-    trapped = evidence.signal == "SIGTRAP" or evidence.fault.instruction in ("ud2", "hlt")
+    trapped = evidence.signal == "SIGTRAP" or cpu.is_trap(evidence.fault.instruction)
     names = (bare_function(frame.function or "") for frame in evidence.frames[:6])
     aborted = evidence.signal == "SIGABRT" and any(name.endswith("abort") for name in names)
     if not (trapped or aborted):
@@ -143,7 +156,22 @@ def plain_abort(evidence: Evidence) -> Diagnosis | None:
 
 def _certainty(evidence: Evidence) -> Confidence:
     """With several packages on the stack, the one that should have caught it is not known."""
-    acting = evidence.acting_frame
-    direct = acting is not None and acting.package is not None
-    alone = direct and acting is not None and acting.package == evidence.called_package
-    return "confirmed" if alone and evidence.crash.source != "text" else "likely"
+    crash, failure = evidence.crash, evidence.failure
+    package = evidence.acting_frame.package if evidence.acting_frame else None
+    alone = package is not None and package == evidence.called_package == evidence.suspect
+    others = [thread for thread in crash.threads if thread.known_to_python and not thread.crashed]
+    shared = any(frame.package == package for thread in others for frame in thread.frames)
+    calm = crash.phase == "run" and not (shared or crash.process.threaded_libraries)
+    symptom = any(name in ((failure and failure.type) or "") for name in _SYMPTOMS)
+    from_library = is_runtime(evidence.working_frames[0]) if alone else False
+    from_library |= any("std::__throw_" in (frame.function or "") for frame in evidence.native_top)
+    certain = alone and calm and not (symptom or from_library) and crash.source != "text"
+    return "confirmed" if certain else "likely"
+
+
+def _qt_advice(message: str) -> str:
+    if _QT_SETUP.search(message):
+        return "Keep one Qt in the environment. With no display, set QT_QPA_PLATFORM=offscreen."
+    if "Python exception" in message or message.startswith("Traceback"):
+        return "Fix or catch the exception printed above: PyQt aborts when a slot raises one."
+    return "Look for the misuse that Qt's message names."

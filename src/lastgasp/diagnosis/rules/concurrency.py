@@ -12,6 +12,7 @@ from lastgasp.knowledge.phrases import USER, count
 from lastgasp.record.diagnosis import Diagnosis
 from lastgasp.record.threads import Frame, Thread
 
+_OPENMP = ("libgomp", "libomp", "libiomp")
 _WAITS_FOR_GIL = ("take_gil", "PyEval_RestoreThread", "PyGILState_Ensure")
 
 
@@ -72,7 +73,7 @@ def two_threads_in_one_library(evidence: Evidence) -> Diagnosis | None:
         [
             f"Thread {thread.name or thread.id} was also in {place}"
             + ("" if rival else " in its last call, with the same data")
-            + ". The GIL is released there, so nothing kept the two apart.",
+            + ". The GIL is released there, so it did not keep the two apart.",
             attempt(evidence),
         ],
         [
@@ -101,4 +102,4 @@ def _is_extension(frame: Frame) -> bool:
 
 
 def _is_pool(frame: Frame) -> bool:
-    return "omp" in short_library(frame.library or "") and frame.package != CPYTHON
+    return short_library(frame.library or "").startswith(_OPENMP) and frame.package != CPYTHON

@@ -24,10 +24,11 @@ def broken_heap(evidence: Evidence) -> Diagnosis | None:
     twice = "double free" in message and "corruption (out)" not in message
     misuse = twice or "invalid pointer" in message
     suspects = [name for name in evidence.suspects if name != CPYTHON]
+    named = suspects if misuse else [evidence.called_package, *suspects]
     return verdict(
         "heap-corruption",
         "likely" if reported else "possible",
-        suspects if misuse else [evidence.called_package, *suspects],
+        named if any(named) else evidence.extension_packages or evidence.suspects,
         "Native code freed a block of memory twice, or overwrote it."
         if twice
         else "Native code wrote outside its memory, or freed it wrongly, some time before this.",

@@ -1,23 +1,25 @@
 """Native code broke one of CPython's own rules."""
 
 import re
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
 from lastgasp.diagnosis import advice
+from lastgasp.diagnosis.access import attempt
 from lastgasp.diagnosis.evidence import Evidence
 from lastgasp.diagnosis.rule import rule, verdict
-from lastgasp.knowledge.frames import function_is, is_binding, is_interpreter, is_runtime
-from lastgasp.knowledge.phrases import USER
+from lastgasp.knowledge.frames import CPYTHON, function_is, is_binding, is_interpreter, is_runtime
+from lastgasp.knowledge.phrases import USER, listed
 from lastgasp.record.diagnosis import Diagnosis
 from lastgasp.record.threads import Frame
 
 _NO_GIL = re.compile(
     r"GIL held|without holding the GIL|no current thread|thread state is NULL|NULL tstate"
-    r"|GIL is released|active Python thread state|PyGILState_Check"
+    r"|GIL is released|active (?:Python )?thread state|PyGILState_Check"
 )
+_MEASURES_TEXT = re.compile(r"(?:str|wcs)len")
 _REFCOUNT = re.compile(
     r"deallocating (?:None|True|False|Not|Ellipsis|the empty|an? )|refcount|ref count"
-    r"|GC object already tracked|Inconsistent interned|UNREF invalid|deletion of interned",
+    r"|object already tracked|Inconsistent interned|UNREF invalid|deletion of interned",
     re.IGNORECASE,
 )
 
@@ -72,24 +74,18 @@ def lost_reference(evidence: Evidence) -> Diagnosis | None:
     ):
         return None
     caller = evidence.acting_frame
-    loaded = [
-        package.name for package in evidence.crash.packages if package.name not in evidence.suspects
-    ]
-    extensions = {library.package for library in evidence.crash.libraries}
-    others = [name for name in loaded if name in extensions]
+    others = evidence.extension_packages
     return verdict(
         "refcount",
         "likely" if caller else "possible",
-        evidence.suspects
-        if caller
-        else [*others[:3], evidence.python_caller if not others else None],
+        evidence.suspects if caller else others or [evidence.python_caller],
         "An extension gives up references that it does not own, until an object in use is freed.",
         [
             f"The last reference was dropped by {evidence.actor}{evidence.location}. The "
             "mistake repeats many times before this, so that code is the first suspect."
             if caller
             else "The last reference was dropped by ordinary Python code. The extension that lost "
-            "the others is not on the stack."
+            "the others is not on the stack, so the package named is a guess."
         ],
         [
             advice.upgrade_or_report(evidence, evidence.suspect if caller else None),
@@ -97,6 +93,31 @@ def lost_reference(evidence: Evidence) -> Diagnosis | None:
             if "None" in ((failure and failure.message) or "")
             else None,
         ],
+    )
+
+
+@rule("refcount")
+def damaged_object(evidence: Evidence) -> Diagnosis | None:
+    """CPython's garbage collector crashed on an object that it was examining, in a process with
+    extensions. One of those has probably freed an object that is still in use."""
+    packages, top = evidence.extension_packages, evidence.native_top
+    if not (evidence.is_memory_fault and packages and top) or evidence.acting_frame:
+        return None
+    named = any(function_is("collecting", frame) for frame in top)
+    in_finalizer = any(frame.function == "__del__" for frame in evidence.python_frames)
+    if not (named or (evidence.crash.phase == "gc" and not in_finalizer)):
+        return None
+    return verdict(
+        "refcount",
+        "possible",
+        [*packages, CPYTHON],
+        "The garbage collector met a damaged object. An extension may have freed it too early.",
+        [
+            attempt(evidence),
+            "The collector is probably a victim, and the guilty code has left the stack. The "
+            f"package named is a guess; those with native code include {listed(packages)}.",
+        ],
+        [advice.memcheck(evidence, "where the object was freed or overwritten")],
     )
 
 
@@ -108,15 +129,17 @@ def dead_callback(evidence: Evidence) -> Diagnosis | None:
     entry = next((i for i, frame in enumerate(top) if function_is("callbacks", frame)), None)
     if entry is None:
         entry = _unnamed_callback(evidence)
-    if entry is None or evidence.fault.kind == "stack-guard":
+    if entry is None or evidence.fault.kind == "stack-guard" or evidence.signal == "SIGKILL":
         return None
+    if any(_MEASURES_TEXT.search(frame.function or "") for frame in top[:entry]):
+        return None  # the callback is alive, and was given a bad string
     if any(frame is evidence.acting_frame for frame in top[:entry]):
         return None
     return verdict(
         "use-after-free",
         "likely",
         [evidence.python_caller or USER],
-        f"{evidence.subject} called a Python callback that had already been garbage collected.",
+        f"{evidence.subject} called a Python callback that had probably been garbage collected.",
         [
             "The library keeps only the callback's address, which does not keep the object alive.",
             "The crash came on the way into the callback, before its first line ran.",
@@ -131,6 +154,10 @@ def dead_callback(evidence: Evidence) -> Diagnosis | None:
 def _api_call(evidence: Evidence) -> Frame | None:
     """The function of CPython that an extension called and that the thread is still in."""
     frames = [frame for frame in evidence.working_frames if not frame.inlined]
+    if evidence.thread.known_to_python is False:
+        # Up to 3.11 such a thread borrows another's state, and can get far before it crashes.
+        entries = [index for index, frame in enumerate(frames) if function_is("evaluators", frame)]
+        frames = frames[max(entries, default=0) :]
     inside = list(takewhile(lambda f: is_interpreter(f) or is_runtime(f), frames))
     calls = [frame for frame in inside if is_interpreter(frame)]
     caller = frames[len(inside)] if len(inside) < len(frames) else None
@@ -140,10 +167,22 @@ def _api_call(evidence: Evidence) -> Frame | None:
 
 
 def _unnamed_callback(evidence: Evidence) -> int | None:
-    """With no symbols, a callback shows as the bindings both inside and outside of the library."""
+    """With no symbols, a callback shows as the bindings, or the code that they made, being called
+    by a library that is itself called through the bindings or runs a thread of its own."""
     top = evidence.native_top
-    bindings = [index for index, frame in enumerate(top) if is_binding(frame)]
-    library = next((i for i, frame in enumerate(top) if frame is evidence.acting_frame), None)
-    if library is None or not bindings or not bindings[0] < library < bindings[-1]:
+    entries = (i for i, frame in enumerate(top) if is_binding(frame) or _is_trampoline(evidence, i))
+    entry = next(entries, None)
+    if entry is None:
         return None
-    return bindings[0]
+    outer = list(dropwhile(is_binding, top[entry + 1 :]))
+    if not outer or is_interpreter(outer[0]):
+        return None
+    own_thread = not evidence.python_frames and is_binding(top[entry])
+    return entry if own_thread or any(map(is_binding, outer)) else None
+
+
+def _is_trampoline(evidence: Evidence, index: int) -> bool:
+    """libffi writes a few instructions for each callback, which are in no library."""
+    fault, frame = evidence.fault, evidence.native_top[index]
+    ran = fault.access not in ("execute", "return") and frame.address is not None
+    return index == 0 and frame.library is None and ran

@@ -36,7 +36,7 @@ def thread_outlives_interpreter(evidence: Evidence) -> Diagnosis | None:
             "Python ends a daemon thread on the spot when it asks for the GIL at exit. C++ code "
             "cannot be ended there, so it aborted the process."
             if ended
-            else "The main thread was already cleaning up what this thread uses.",
+            else "The main thread was already cleaning up, and may have removed what it uses.",
             attempt(evidence),
         ],
         [
@@ -65,7 +65,7 @@ def destructor_after_interpreter(evidence: Evidence) -> Diagnosis | None:
         + (
             "called into Python, which was already gone."
             if calls_python
-            else "used something already gone."
+            else "crashed, probably on something already gone."
         ),
         [
             "The C library runs this code after Python has finished.",
@@ -94,7 +94,7 @@ def finalizer(evidence: Evidence) -> Diagnosis | None:
         "finalization-order" if null else "use-after-free",
         "likely" if cleared or not null else "possible",
         [*evidence.suspects, owner_of(frame)],
-        f"A finalizer (__del__) {when} used {thing}.",
+        f"A finalizer (__del__) {when} {'used' if cleared else 'probably used'} {thing}.",
         [
             f"`{cleared}` is None, and the finalizer passes it to {evidence.actor}."
             if cleared
@@ -129,7 +129,7 @@ def teardown(evidence: Evidence) -> Diagnosis | None:
         "finalization-order",
         "likely" if is_null(evidence.fault) else "possible",
         evidence.suspects,
-        f"During shutdown, {evidence.actor} used something that was already cleaned up.",
+        f"During shutdown, {evidence.actor} crashed, probably on something already cleaned up.",
         [
             attempt(evidence),
             "No package's native code is on the stack, only CPython's own."

@@ -22,7 +22,7 @@ def file_cut_short(evidence: Evidence) -> Diagnosis | None:
             "mapped-file",
             "likely",
             [],
-            "Shared memory is full: a page of it was promised and could not be supplied.",
+            "A page of shared memory could not be supplied, probably because it is full.",
             [f"The fault is in {path}, which lives in memory."],
             ["Give /dev/shm more room (in Docker: --shm-size=8g), or use fewer workers."],
         )

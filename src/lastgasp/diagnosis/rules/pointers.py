@@ -76,13 +76,19 @@ def freed_memory(evidence: Evidence) -> Diagnosis | None:
 @rule("out-of-bounds")
 def out_of_bounds(evidence: Evidence) -> Diagnosis | None:
     """An index took a valid pointer out of its memory, or an access ran off a block's end."""
-    if evidence.fault.kind not in ("wild-index", "past-mapping"):
+    fault = evidence.fault
+    if fault.kind not in ("wild-index", "past-mapping"):
         return None
+    from_inside = (
+        fault.region is not None and (fault.pointer or fault.region.end) < fault.region.end
+    )
+    seen = fault.kind == "wild-index" or from_inside
     return verdict(
         "out-of-bounds",
-        "likely",
+        "likely" if seen else "possible",
         evidence.suspects,
-        f"{evidence.subject} went outside an array or a table{evidence.location}.",
+        f"{evidence.subject} {'went' if seen else 'probably went'} outside an array or a "
+        f"table{evidence.location}.",
         [attempt(evidence)],
         _usual_steps(evidence),
     )
@@ -116,12 +122,12 @@ def bad_pointer(evidence: Evidence) -> Diagnosis | None:
         "bad-pointer",
         "possible" if overwritten or fault.kind is None else "likely",
         evidence.suspects,
-        f"{evidence.subject} used a pointer that it must not use{evidence.location}.",
+        f"{evidence.subject} followed a bad pointer{evidence.location}.",
         [
             attempt(evidence),
             f"It lies in the data of the array `{fault.array}`." if fault.array else None,
-            "Such a value comes from memory that was freed, overwritten or never set, possibly "
-            "by other code."
+            "Such a value usually comes from memory that was freed, overwritten or never set, "
+            "possibly by other code."
             if overwritten
             else None,
         ],
@@ -140,16 +146,16 @@ def bad_pointer(evidence: Evidence) -> Diagnosis | None:
 @rule("unknown")
 def unexplained(evidence: Evidence) -> Diagnosis | None:
     """Nothing else applies. The culprit is the innermost package on the stack."""
-    signal = evidence.signal or "a crash"
+    ended = f"died of {evidence.signal}" if evidence.signal else "crashed"
     return verdict(
         "unknown",
         "possible",
         evidence.suspects,
-        f"The process died of {signal}"
+        f"The process {ended}"
         + (f" inside {evidence.actor}" if evidence.suspect not in (None, USER) else "")
         + ". The evidence does not show why.",
         remedies=[
-            "Capture it in full with: lastgasp run -- YOUR COMMAND"
+            advice.CAPTURE
             if evidence.crash.source in ("text", "core")
             else advice.upgrade_or_report(evidence, evidence.suspect)
         ],

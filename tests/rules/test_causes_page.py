@@ -1,0 +1,17 @@
+import runpy
+from pathlib import Path
+from typing import get_args
+
+from lastgasp.diagnosis.rules import RULES
+from lastgasp.record.diagnosis import Cause
+
+
+def test_the_page_of_causes_is_current():
+    tool = runpy.run_path(str(Path(__file__).parents[2] / "tools" / "generate_causes.py"))
+    page = "\n".join(tool["format_page"]())
+    assert tool["PAGE"].read_text(encoding="utf-8") == page, "Run tools/generate_causes.py."
+
+
+def test_every_cause_has_a_rule_and_every_rule_a_description():
+    assert {cause for rule in RULES for cause in rule.causes} == set(get_args(Cause))
+    assert all(rule.description for rule in RULES)

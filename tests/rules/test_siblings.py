@@ -1,0 +1,139 @@
+"""The same causes on other interpreters, runtimes and ways of building."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.faulty import STRIPPED, Faulty, said, verdict
+
+FAULTHANDLER = {"PYTHONFAULTHANDLER": "1"}
+
+
+def test_a_fatal_error_of_cpython_is_read_on_every_interpreter(faulty, python):
+    outcome = faulty.run("native.fatal_error(0)", python=python.path, env=FAULTHANDLER)
+    assert outcome.crash["failure"]["message"] == "the table is full"
+    assert verdict(outcome) == ("failed-check", "assertion", "faulty")
+
+
+def test_the_api_without_the_gil_is_seen_on_every_interpreter(faulty, python):
+    outcome = faulty.run("native.api_without_gil(0)", python=python.path)
+    assert verdict(outcome) == ("no-gil", "missing-gil", "faulty")
+
+
+def test_a_lost_reference_to_none_is_seen_where_none_is_mortal(faulty, python):
+    if python.version >= (3, 12):
+        pytest.skip("None is immortal.")
+    outcome = faulty.run("drop = native.drop_reference\nwhile 1: drop(None)", python=python.path)
+    assert verdict(outcome) == ("lost-reference", "refcount", "faulty")
+
+
+def test_a_dead_callback_is_the_users_on_every_interpreter(faulty, python):
+    """Where there are no symbols, the library calls from a thread, which leaves the least trace."""
+    call = "run_callback_in_thread()" if python.origin == "system" else "run_callback(b'')"
+    outcome = faulty.run(
+        f"""
+        kind = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p)
+        keep, run = faulty.library.keep_callback, faulty.library.{call.partition("(")[0]}
+        keep(kind(lambda text: 0)); gc.collect()
+        junk = [b"x" * size for size in range(400) for _ in range(500)]
+        faulty.library.{call}
+        """,
+        python=python.path,
+    )
+    assert verdict(outcome) == ("dead-callback", "use-after-free", "user"), outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("code", "rule"),
+    [
+        ("keep(ffi.callback('int(char *)', len)); gc.collect(); run(b'')", "dead-callback"),
+        ("lib.first_letter(ffi.NULL)", "null-pointer"),
+    ],
+)
+def test_misuse_of_cffi_is_the_users(faulty, code, rule):
+    pytest.importorskip("cffi")
+    outcome = faulty.run(f"""
+        import cffi
+        ffi = cffi.FFI()
+        ffi.cdef("void keep_callback(void *); void run_callback(char *); int first_letter(char *);")
+        lib = ffi.dlopen(faulty.path)
+        keep, run = lib.keep_callback, lib.run_callback
+        {code}
+    """)
+    assert verdict(outcome)[::2] == (rule, "user"), outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("call", "rule", "words"),
+    [
+        ("throw_custom", "uncaught-exception", '(shapes::BadShape) says: "rank 3 is not rank 2"'),
+        ("throw_number", "uncaught-exception", "(int)"),
+        ("throw_again", "uncaught-exception", "from the worker"),
+        ("terminate_after_catch", "terminated", "No exception"),
+        ("abort_while_handling", "plain-abort", "on purpose"),
+    ],
+)
+def test_a_cxx_runtime_that_is_linked_in_and_stripped_is_read(lastgasp, build, call, rule, words):
+    faulty = Faulty(lastgasp, build, *STRIPPED)
+    outcome = faulty.run(f"native.{call}(0)", env=FAULTHANDLER)
+    assert verdict(outcome)[::2] == (rule, "faulty")
+    assert words in said(outcome)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "native.throw_from_library(0)",
+        "faulty.library.throw_text(b'bad argument')",
+        "import atexit; atexit.register(lambda: native.throw_custom(0))",
+    ],
+)
+def test_an_exception_that_may_be_a_symptom_is_not_confirmed(faulty, code):
+    diagnosis = faulty.run(code).diagnosis
+    assert (diagnosis["cause"], diagnosis["confidence"]) == ("uncaught-cxx-exception", "likely")
+
+
+def test_a_heap_that_breaks_under_plain_python_names_the_loaded_extension(faulty):
+    outcome = faulty.run("""
+        data = bytearray(100000)
+        native.overrun_bytes(data)
+        del data
+    """)
+    assert verdict(outcome) == ("broken-heap", "heap-corruption", "faulty")
+
+
+@pytest.fixture(scope="module", params=["abort", "unwind"])
+def rust_library(request, tmp_path_factory):
+    if not shutil.which("rustc"):
+        pytest.skip("There is no Rust compiler.")
+    source = Path(__file__).parents[1] / "native" / "faults" / "panics.rs"
+    output = tmp_path_factory.mktemp("rust") / "libpanics.so"
+    options = ["-O", "--crate-type=cdylib", f"-Cpanic={request.param}", "-Cstrip=symbols"]
+    subprocess.run(["rustc", *options, source, "-o", output], check=True, timeout=300)
+    return output
+
+
+@pytest.mark.parametrize(
+    ("function", "message", "line"),
+    [
+        ("formatted", "index out of bounds: the len is 3 but the index is 60", 6),
+        ("constant", "the unit is missing", 11),
+    ],
+)
+def test_a_rust_panic_is_read(lastgasp, rust_library, function, message, line):
+    outcome = lastgasp.script(
+        f"import ctypes; ctypes.CDLL('{rust_library}').{function}(60)", env={"RUST_BACKTRACE": "1"}
+    )
+    failure = outcome.crash["failure"]
+    assert (failure["kind"], outcome.diagnosis["cause"]) == ("rust-panic", "assertion")
+    assert outcome.functions("python") == ["<module>"]
+    assert failure["message"] == message
+    assert failure["location"].endswith(f"panics.rs:{line}")
+
+
+def test_an_allocation_that_rust_is_refused_is_out_of_memory(lastgasp, rust_library):
+    code = f"import ctypes; ctypes.CDLL('{rust_library}').allocate(60)"
+    outcome = lastgasp.script(code, env={"RUST_BACKTRACE": "0"})
+    assert outcome.diagnosis["cause"] == "out-of-memory"

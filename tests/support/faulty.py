@@ -1,0 +1,58 @@
+"""The package `faulty`, whose extension crashes in many ways on any interpreter."""
+
+import shutil
+import sys
+import textwrap
+
+STRIPPED = ("-static-libstdc++", "-Wl,--exclude-libs,ALL", "-s")
+"""Built as many wheels are."""
+_MODULE = """
+import ctypes, os
+
+path = os.path.join(os.path.dirname(__file__), "_faults.so")
+library = ctypes.CDLL(path)
+_as_method = ctypes.PyDLL(path).as_method
+_as_method.restype = ctypes.py_object
+
+
+class _Native(object):
+    def __getattr__(self, name):
+        return _as_method(getattr(library, name))
+
+
+native = _Native()
+"""
+_IMPORTS = "import ctypes, faulty, gc, os, sys, threading, time; from faulty import native\n"
+
+
+class Faulty:
+    """Installs the package in a test's folder, and runs programs that use it."""
+
+    def __init__(self, lastgasp, build, *flags, site="site-packages"):
+        self.lastgasp = lastgasp
+        self.site = lastgasp.folder / site
+        self.library = self.site / "faulty" / "_faults.so"
+        self.library.parent.mkdir(parents=True)
+        shutil.copy(build("faults/faults.cpp", "-fstack-protector-explicit", *flags), self.library)
+        (self.site / "faulty" / "__init__.py").write_text(_MODULE)
+        details = self.site / "faulty-1.0.dist-info"
+        details.mkdir()
+        (details / "METADATA").write_text("Name: faulty\nVersion: 1.0\n")
+        (details / "RECORD").write_text("faulty/__init__.py,,\nfaulty/_faults.so,,\n")
+
+    def run(self, code, *options, python=sys.executable, env=None):
+        """The code starts on line 2 of program.py, after the usual imports."""
+        program = _IMPORTS + textwrap.dedent(code).lstrip("\n")
+        variables = {"PYTHONPATH": str(self.site), **(env or {})}
+        return self.lastgasp.script(program, *options, python=python, env=variables)
+
+
+def verdict(outcome):
+    """The rule, the cause and the first culprit."""
+    diagnosis = outcome.diagnosis
+    return diagnosis["rule"], diagnosis["cause"], next(iter(diagnosis["culprits"]), None)
+
+
+def said(outcome):
+    """The report as one line."""
+    return " ".join(outcome.stderr.split())
