@@ -46,15 +46,15 @@ def write_log(path: str, megabytes: int) -> None:
         file.write(CRASH.encode())
 
 
-def explain(path: str, store: str) -> tuple[float, float]:
-    """Seconds, and the peak of resident megabytes."""
+def explain(path: str, store: str) -> tuple[float, float, float]:
+    """Seconds on the clock and of the processor, and the peak of resident megabytes."""
     start = time.perf_counter()
     environment = os.environ | {"LASTGASP_DIR": store}
     command = [*LASTGASP, "explain", path]
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as child:
         assert child.stdout and b"train.py:80" in child.stdout.read()
         _, _, usage = os.wait4(child.pid, 0)
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def main() -> None:
@@ -64,11 +64,12 @@ def main() -> None:
         for megabytes in (largest // 10, largest):
             write_log(path, megabytes)
             peer = seconds(["sh", "-c", '"$@" | cat', "sh", *GREP, path])
-            own, memory = explain(path, folder)
+            own, busy, memory = explain(path, folder)
             speed = megabytes / own
             print(
                 f"{megabytes:5} MB  {own:5.1f} s  {own / peer:4.1f} times grep  {speed:4.0f} MB/s "
                 f"(target {TARGET_SPEED}: {'met' if speed >= TARGET_SPEED else 'MISSED'})  "
+                f"{megabytes / busy:4.0f} MB per processor second  "
                 f"{memory:3.0f} MB ({verdict(memory, TARGET_MEMORY)})"
             )
 

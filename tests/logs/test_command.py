@@ -104,7 +104,8 @@ def test_a_saved_crash_is_judged_again_and_keeps_a_verified_remedy(lastgasp, log
     (log.parent / "old.json").write_text(json.dumps(result, indent=1))
     for source in ("old.json", log):
         diagnosis = lastgasp("explain", source).diagnosis
-        assert diagnosis["remedies"][0] == remedy and "pillow" in diagnosis["summary"]
+        assert remedy.items() <= diagnosis["remedies"][0].items()
+        assert "pillow" in diagnosis["summary"]
 
 
 def test_text_needs_nothing_of_linux(log):

@@ -152,3 +152,24 @@ def test_a_fork_on_macos_is_named(texts):
     [crash] = read_text(text).crashes
     conclude(crash)
     assert crash.diagnosis.cause == "fork-unsafety"
+
+
+def test_gdb_frames_in_their_rarer_forms_are_read():
+    assert frames(
+        "0  0x00007e in std::function<void ()>::operator()() const (this=0x1) at f.h:3\n"
+        "1  0x00007d in  () at /usr/lib/libgui.so.5\n"
+    ) == [
+        ("std::function<void ()>::operator()() const", None, "f.h", 3),
+        (None, "/usr/lib/libgui.so.5", None, None),
+    ]
+
+
+def test_a_glibc_backtrace_on_one_line_is_read(texts):
+    assert frames(texts["glibc-old"].replace("\n", " ")) == frames(texts["glibc-old"])
+
+
+@pytest.mark.parametrize(("name", "culprits"), [("lldb", []), ("tensorflow-check", ["tensorflow"])])
+def test_blame_goes_only_as_far_as_the_text_shows(texts, name, culprits):
+    [crash] = read_text(texts[name]).crashes
+    conclude(crash)
+    assert crash.diagnosis.culprits == culprits

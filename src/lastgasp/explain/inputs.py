@@ -16,6 +16,7 @@ from lastgasp.errors import LastgaspError
 from lastgasp.explain import saved
 from lastgasp.explain.naming import Binaries
 from lastgasp.explain.streams import Stream
+from lastgasp.knowledge.frames import below_handler
 from lastgasp.logs.decoding import as_utf8, is_text, wide_encoding
 from lastgasp.logs.reading import BARE_STATUS, Reading, read, read_text
 from lastgasp.record.crash import Crash
@@ -132,8 +133,18 @@ def _from_text(reading: Reading, name: str | None, options: Options) -> Explanat
             crash.passage.file = name
         if options.binaries:
             options.binaries.name_frames(crash)
+        elif _died_unnamed(crash):
+            crash.notes.append("To name the function, add: --python THE_PYTHON_THAT_CRASHED")
         conclude(crash)
     return Explanation(reading.crashes, reading.remarks)
+
+
+def _died_unnamed(crash: Crash) -> bool:
+    frames = below_handler(crash.crashed_thread.frames)[:1] if crash.crashed_thread else []
+    return any(
+        not frame.function and ".so" in (frame.library or "") and (frame.offset or crash.libraries)
+        for frame in frames
+    )
 
 
 def _from_core(stream: Stream, path: str, options: Options) -> Crash:

@@ -51,6 +51,9 @@ class Keeper:
         if name := self._names.get(crash.id):
             with contextlib.suppress(LastgaspError):  # a damaged copy is only replaced
                 earlier = store.load(store.folder() / name)[0]
+                if earlier.experiments and not crash.experiments:
+                    crash.experiments = earlier.experiments
+                    conclude(crash)
                 _keep_proven(crash, earlier.diagnosis)
                 crash.time = earlier.time
                 crash.reproducer = crash.reproducer or earlier.reproducer

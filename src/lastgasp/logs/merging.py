@@ -8,6 +8,7 @@ from lastgasp.knowledge.phase import phase_of
 from lastgasp.logs import limits
 from lastgasp.logs.fragment import Fragment
 from lastgasp.logs.joining import Group
+from lastgasp.logs.owners import attribute_failure
 from lastgasp.logs.versions import Versions
 from lastgasp.record.base import Record
 from lastgasp.record.crash import Crash, Phase
@@ -46,6 +47,8 @@ def merge(group: Group, versions: Versions) -> Crash:
         crash.signal = "SIGABRT"
     if crash.failure and crash.failure.message:
         crash.failure.message = mask_text(crash.failure.message)[: limits.NAME]
+    if crash.failure:
+        attribute_failure(crash.failure, versions)
     crash.phase = phase_in_text(crash)
     crash.id = _content_id(fragments[0])
     dialects = list(dict.fromkeys(fragment.dialect for fragment in fragments))
@@ -129,7 +132,8 @@ def _content_id(fragment: Fragment) -> str:
 
 def _add_versions(crash: Crash, passage: Passage, versions: Versions) -> None:
     frames = [frame for thread in crash.threads for frame in thread.frames]
-    names = sorted({f.package for f in frames if f.package and f.package != CPYTHON})
+    owners = [*(frame.package for frame in frames), crash.failure and crash.failure.package]
+    names = sorted({name for name in owners if isinstance(name, str) and name != CPYTHON})
     passage.versions = versions.around(passage.first_line, names)
     crash.packages = [Package(name=name, version=passage.versions.get(name)) for name in names]
     paths = dict.fromkeys(frame.library or frame.file or "" for frame in frames)

@@ -10,6 +10,7 @@ from typing import Any
 from lastgasp.environment.distributions import canonical
 from lastgasp.knowledge.frames import CPYTHON
 from lastgasp.knowledge.paths import in_site_folder, is_interpreter_file, is_system_file
+from lastgasp.record.fault import Failure
 from lastgasp.record.threads import Frame
 
 _INTERPRETER = re.compile(
@@ -35,10 +36,22 @@ def attribute(frame: Frame, mentioned: Container[str] = ()) -> None:
     if module is None and frame.kind == "native" and not (frame.library or "").startswith("/"):
         module = _module_of_function(frame.function or "", bool(frame.library))
     if module:
-        choices = table("imports").get(module) or [canonical(module).strip("-")]
-        frame.package = next((name for name in choices[1:] if name in mentioned), choices[0])
+        frame.package = _distribution(module, mentioned)
     elif frame.kind == "python":
         frame.user_code = not is_system_file(path) and not path.endswith((".pyx", ".pxi"))
+
+
+def attribute_failure(failure: Failure, mentioned: Container[str]) -> None:
+    """By the namespace of its exception, or the folder of its source."""
+    folders = (f"{folder}::" for folder in (failure.location or "").split("/")[:-1])
+    modules = (_by_start("functions", name) for name in (failure.type or "", *folders))
+    if module := next(filter(None, modules), None):
+        failure.package = _distribution(module, mentioned)
+
+
+def _distribution(module: str, mentioned: Container[str]) -> str:
+    choices: list[str] = table("imports").get(module) or [canonical(module).strip("-")]
+    return next((name for name in choices[1:] if name in mentioned), choices[0])
 
 
 @lru_cache(4096)

@@ -28,9 +28,12 @@ _MESSAGE_KEYS = ("log", "message", "msg", "MESSAGE", "textPayload", "text")
 _GLUED = re.compile(
     r'(?<=\S)(?: +(?=File "[^"]{1,600}", line \d+ in |(?:frame )?#\d{1,5} +0x|frame #\d{1,5}: '
     r"|(?:Current thread|Thread) 0x[0-9a-f]+ \(most|Stack \(most|Extension modules:|\[bt\] \()"
-    r"| +(?=\[ *\d+\.\d{6}\] ))"
+    r"| +(?=\[ *\d+\.\d{6}\] |=+ (?:Backtrace|Memory map): )"
+    r"|(?<=[\]=]) +(?=[^\s\[]{1,400}\[0x[0-9a-f]+\](?: |$))(?<! \d\] )(?<!\[\d\d\] ))"
 )
-_RUN_TOGETHER = re.compile(r'", line \d+ in |#\d+ +0x|frame #\d|\(most recent|\[bt\]|\.\d{6}\] ')
+_RUN_TOGETHER = re.compile(
+    r'", line \d+ in |#\d+ +0x|frame #\d|\(most recent|\[bt\]|\.\d{6}\] |\)\[0x'
+)
 
 
 def plain_lines(raw: str) -> list[str]:

@@ -20,7 +20,8 @@ _THREAD = re.compile(
     r" \(most recent call first\)"
 )
 _FRAME = re.compile(
-    rf'File "(?P<file>.{{0,1000}}?)", line (?P<line>{NUMBER}|\?\?\?|-1) in ?(?P<function>\S*)'
+    rf'File "(?P<file>.{{0,1000}}?)", line (?P<line>{NUMBER}|\?\?\?|-1) in ?'
+    r"(?P<function><[\w ]{1,100}>|\S*)"
 )
 _C_FRAME = re.compile(
     rf'Binary file "(?P<library>[^"]*)"(?:, at (?P<function>[^\s+]*)\+?(?P<offset>{HEX})?)?'

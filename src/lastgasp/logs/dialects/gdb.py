@@ -23,7 +23,9 @@ _THREAD = re.compile(
     rf"(?:\[Switching to t|^T)hread (?:\d+\.)?(?P<thread>{NUMBER}) "
     rf'\((?:Thread|LWP|process)(?:.{{0,30}}?LWP)? (?:(?P<id>{NUMBER})\b)?[^"]*(?:"(?P<name>.*)")?'
 )
-_FRAME = re.compile(r"(?:^|\s)#\s?(?P<number>\d{1,7}) +(?P<rest>\S.*)")
+_FRAME = re.compile(  # Markdown takes the `#` for a heading, and drops it
+    r"(?:(?:^|\s)#\s?|^(?=\d+ +0x\w+ in ))(?P<number>\d{1,7}) +(?P<rest>\S.*)"
+)
 _PYTHON_FRAME = re.compile(rf'File "([^"]+)", line ({NUMBER}), in (\S+)')
 _FAULT_ADDRESS = re.compile(rf"si_addr = ({HEX})")
 _CHATTER = ("Downloading ", "Download failed", "warning: ", "[New ", "[Thread ")
@@ -58,7 +60,7 @@ class Gdb(Reader):
 
     def feed(self, line: Line) -> bool:
         text = line.text
-        frame = _FRAME.search(text) if "#" in text else None
+        frame = _FRAME.search(text) if "#" in text or " in " in text else None
         if self._pending and not frame and self._continue_frame(line):
             return True
         self._flush()

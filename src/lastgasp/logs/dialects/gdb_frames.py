@@ -6,8 +6,10 @@ from lastgasp.logs.frames import HEX, NUMBER, native, python
 from lastgasp.record.threads import Frame
 
 _ADDRESS = re.compile(rf"({HEX}) +in\b ?")
-_ARGUMENTS = re.compile(r"(?:^| )\((?:\)|\.\.\.\)|[\w#@.]+=|\s+\w+=|$)")
-_WHERE = re.compile(r"(?:^|[\s)])(?:at (?P<place>\S+:\d+)|from (?P<library>\S[^()]{0,400}))$")
+_ARGUMENTS = re.compile(r"(?:^| )\((?:\)(?! ?[>,)])|\.\.\.\)|[\w#@.]+=|\s+\w+=|$)")
+_WHERE = re.compile(
+    r"(?:^|[\s)])(?:at (?P<place>\S+:\d+)|(?:from |at (?=/))(?P<library>\S[^()]{0,400}))$"
+)
 _PYTHON = re.compile(rf"Frame {HEX}, for file (.+?), line ({NUMBER}), in (\S+)")
 _STRING = re.compile(r'"(?:[^"\\]|\\.){0,400}"|\'(?:[^\'\\]|\\.){0,400}\'')
 _TAIL = 700
