@@ -19,7 +19,7 @@ from lastgasp.report.values import Values
 from lastgasp.store.summaries import current_signature
 
 _FIXED = {"id", "signal", "time", "rule"}
-_PUBLIC = {"package", "culprits", "tracker", "instruction", "build_id"}
+_PUBLIC = {"instruction", "build_id"}
 """Fields in which a word that happens to be the user's name is not the user's name."""
 _PUBLIC_IN_PACKAGE = {"function", "qualified_name", "source"}
 _SENTENCES = {"summary", "evidence", "notes"}

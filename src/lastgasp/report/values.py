@@ -5,6 +5,7 @@ import contextlib
 import re
 import warnings
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
 
 from lastgasp.record.crash import Crash
 from lastgasp.record.threads import Variable
@@ -13,7 +14,7 @@ from lastgasp.report.names import any_of
 VALUE = "<value>"
 
 _LITERAL = re.compile(
-    r"""(?P<text>'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+")(?P<cut>\.\.\.)?"""
+    r"""(?<!\\)(?P<text>'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+")(?P<cut>\.\.\.)?"""
     r"|(?P<number>(?<![\w.,])\d[\d.]{4,}+(?![\w,]\w))"
 )
 _ORDINARY_WORD = re.compile(r"[a-z]+")
@@ -26,7 +27,7 @@ class Values:
     def __init__(self, crash: Crash, texts: Iterable[str]) -> None:
         whole, cut = _literals(crash)
         everything, code = "\n".join(texts), _names_in_code(crash)
-        found = {v for v in whole if len(v) >= _SHORTEST and v in everything and v not in code}
+        found = {v for v in whole if len(v) >= _SHORTEST and v in everything} - code
         edges = {"before": r"(?<!\w)", "after": r"(?!\w)"}
         self._all = any_of(found, **edges)
         self._telling = any_of((v for v in found if not _ORDINARY_WORD.fullmatch(v)), **edges)
@@ -85,8 +86,14 @@ def _names_in_code(crash: Crash) -> set[str | None]:
     return {
         *(name for frame in frames for name in (frame.function, frame.file)),
         *((frame.file or "").rpartition("/")[2] for frame in frames),
+        *(name for frame in frames if frame.library for name in _library_names(frame.library)),
         *(part for package in crash.packages for part in (package.name, package.version)),
     }
+
+
+def _library_names(path: str) -> Iterator[str]:
+    """`libz.so.1.2` is also opened as `libz.so.1` and `libz.so`."""
+    return accumulate(path.rpartition("/")[2].split("."), "{}.{}".format)
 
 
 def _text_in_pointer(crash: Crash) -> list[str]:
