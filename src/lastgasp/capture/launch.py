@@ -19,7 +19,8 @@ class Launch:
     ) -> None:
         self.channel, far = Channel.pair()
         """Ends when the exec succeeds; otherwise it first brings the step and error number."""
-        self.pid = ptrace.fork_traceable() if trace else os.fork()
+        fork = ptrace.fork_traceable if trace else os.fork
+        self.pid = request.confine(fork) if request.confine else fork()
         if self.pid == 0:
             try:
                 self.channel.close()

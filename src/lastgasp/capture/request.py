@@ -1,8 +1,17 @@
 """What a client asks the supervisor to do."""
 
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 
 class Request:
     """Plain values only: `vars(request)` crosses the channel."""
+
+    confine: Callable[[Callable[[], int]], int] | None = None
+    """Wraps the fork that makes the program's process. Only for a supervisor that is forked."""
 
     def __init__(
         self,

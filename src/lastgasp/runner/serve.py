@@ -13,6 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from lastgasp.capture.helper import Analyse
     from lastgasp.capture.process import Facts
 
 
@@ -28,7 +29,7 @@ def analyse(facts: Facts, memory: int | None) -> Iterator[bytes]:
     return map(encode, live.analyse(from_facts(facts, memory)))
 
 
-def serve(client: Channel, request: Request, mask: set[int]) -> None:
+def serve(client: Channel, request: Request, mask: set[int], analyse: Analyse = analyse) -> None:
     """Be the supervisor, and never return."""
     try:
         supervise(client, request, analyse, mask)

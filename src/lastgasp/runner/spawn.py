@@ -15,24 +15,27 @@ from lastgasp.errors import LastgaspError
 
 Stream = int | IO[Any] | None
 
-_BOOTSTRAP = (
-    "import sys; sys.path += sys.argv[2:];"
-    "from lastgasp.runner.serve import main; main(int(sys.argv[1]))"
-)
+_BOOTSTRAP = "import sys; sys.path += sys.argv[2:]; from {} import main; main(int(sys.argv[1]))"
 
 
-def spawn_supervisor(
-    channel: Channel, streams: tuple[Stream, Stream, Stream], pass_fds: Collection[int]
+def spawn_server(
+    module: str,
+    channel: Channel,
+    streams: tuple[Stream, Stream, Stream],
+    pass_fds: Collection[int] = (),
+    new_session: bool = False,
 ) -> subprocess.Popen[bytes]:
-    """Isolated mode keeps out PYTHON* variables and the working directory."""
+    """Run the module's `main`. Isolated mode keeps out PYTHON* variables and the working folder."""
+    code = _BOOTSTRAP.format(module)
     descriptor = fcntl.fcntl(channel.fileno(), fcntl.F_DUPFD_CLOEXEC, 3)  # never a closed stdin's
     try:
         return subprocess.Popen(
-            [sys.executable, "-I", "-S", "-c", _BOOTSTRAP, str(descriptor), *_import_path()],
+            [sys.executable, "-I", "-S", "-c", code, str(descriptor), *_import_path()],
             stdin=streams[0],
             stdout=streams[1],
             stderr=streams[2],
             pass_fds=(descriptor, *pass_fds),
+            start_new_session=new_session,
         )
     except OSError as error:
         raise LastgaspError(

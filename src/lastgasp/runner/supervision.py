@@ -90,9 +90,9 @@ class Supervision:
     def _start_supervisor(
         self, far: Channel, streams: tuple[Stream, Stream, Stream], pass_fds: Collection[int]
     ) -> None:
-        from lastgasp.runner.spawn import spawn_supervisor
+        from lastgasp.runner.spawn import spawn_server
 
-        self._supervisor = process = spawn_supervisor(far, streams, pass_fds)
+        self._supervisor = process = spawn_server("lastgasp.runner.serve", far, streams, pass_fds)
         self.stdin, self.stdout, self.stderr = process.stdin, process.stdout, process.stderr
         far.close()
         self._channel.send(vars(self._request), wait=True)

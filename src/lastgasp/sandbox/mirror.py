@@ -1,0 +1,59 @@
+"""A writable likeness of a folder where overlayfs cannot give one."""
+
+import contextlib
+import os
+import shutil
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+_LARGEST_COPY = 4 << 20
+
+
+class Allowance(NamedTuple):
+    """How much is copied. Whatever lies beyond it is only shown."""
+
+    entries: int
+    size: int
+
+
+GENEROUS = Allowance(2000, 64 << 20)
+MEAGRE = Allowance(200, 1 << 20)
+NOTHING = Allowance(0, 0)
+
+
+def mirror(
+    source: str, copy: str, allowance: Allowance, skip: Callable[[str], bool]
+) -> Iterator[str]:
+    """Copy the small files nearest the top. Yields the names, relative to both, of the files and
+    folders that were left out, or that `skip` chose, for the caller to show in some other way."""
+    entries, size = allowance
+    pending = deque([("", _entries(source))])
+    while pending:
+        parent, listing = pending.popleft()
+        for entry in listing:
+            name = os.path.join(parent, entry.name)
+            target = os.path.join(copy, name)
+            with contextlib.suppress(FileNotFoundError, PermissionError):
+                if entry.is_symlink():
+                    os.symlink(os.readlink(entry), target)
+                elif entry.is_dir():
+                    readable = entries > 0 and not skip(name) and os.access(entry, os.R_OK)
+                    if readable and len(inner := _entries(entry.path)) < entries:
+                        entries -= len(inner) + 1
+                        os.mkdir(target)
+                        pending.append((name, inner))
+                    else:
+                        yield name
+                elif entry.is_file():
+                    if (length := entry.stat().st_size) < min(size, _LARGEST_COPY):
+                        size -= max(length, 4096)
+                        shutil.copy2(entry, target)
+                    else:
+                        yield name
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    """In order of name, which puts the hidden folders of caches early."""
+    with os.scandir(folder) as listing:
+        return sorted(listing, key=lambda entry: entry.name)

@@ -1,0 +1,113 @@
+"""The crash as the user has it: which one it is, how often it comes, and how long a run takes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lastgasp.errors import LastgaspError
+from lastgasp.record.crash import Crash
+from lastgasp.record.trials import Outcome, Rate, TrialResult
+from lastgasp.trials import statistics
+from lastgasp.trials.sameness import group_crashes
+from lastgasp.trials.trial import Trial
+
+PATIENCE = 21
+"""Runs before giving up. A crash that comes one time in five escapes them one time in a hundred."""
+
+_FLAKY_CRASHES = 6
+_MOST_RUNS = 100
+_FAILURES = 3
+_SLOWER, _SPARE_SECONDS = 4, 10.0
+
+
+@dataclass(frozen=True)
+class Baseline:
+    trial: Trial
+    """The trial that was measured, with memcheck on if that helped. Make candidates from it."""
+    crashes: Sequence[Crash]
+    """One example of each form that the crash took, commonest first."""
+    rate: Rate
+    results: Sequence[TrialResult]
+    without_memcheck: "Baseline | None" = None
+    """The plain runs, if they crashed too but memcheck was switched on."""
+
+    @property
+    def crash(self) -> Crash:
+        return self.crashes[0]
+
+    @property
+    def reliable(self) -> bool:
+        """It came on every run, so that one run gives a verdict."""
+        return statistics.is_reliable(self.rate)
+
+    @property
+    def seconds(self) -> float:
+        """Of the median run."""
+        return sorted(result.seconds for result in self.results)[len(self.results) // 2]
+
+    @property
+    def time_limit(self) -> float:
+        ended = (r.seconds for r in self.results if r.outcome is not Outcome.TIMEOUT)
+        return _SLOWER * max(ended) + _SPARE_SECONDS
+
+    def runs_needed(self, error: float = statistics.ERROR) -> int:
+        """How many runs without the crash show that it is gone."""
+        return statistics.runs_needed(self.rate, error)
+
+
+class NotReproduced(LastgaspError):
+    """The program did not crash. The command ends with status 1."""
+
+    def __init__(self, results: Sequence[TrialResult]) -> None:
+        super().__init__(*explain_absence(results), status=1)
+        self.results = results
+
+
+def explain_absence(results: Sequence[TrialResult]) -> tuple[str, str]:
+    """What happened in runs that did not crash, and what to try."""
+    outcome = Counter(result.outcome for result in results).most_common(1)[0][0]
+    example = next(result for result in results if result.outcome is outcome)
+    if outcome is Outcome.TIMEOUT:
+        return (
+            f"The program did not crash within {example.time_limit:g} seconds.",
+            "Raise --timeout. To see where it hangs: lastgasp run --timeout SECONDS -- COMMAND",
+        )
+    if outcome is Outcome.CLEAN:
+        return (
+            f"The program did not crash in {len(results)} run{'s' * (len(results) != 1)}.",
+            "For a rare crash, try: lastgasp repeat --times 200 --memcheck -- COMMAND",
+        )
+    if example.returncode is None:
+        return "The program did not start.", example.problem or "Check the command."
+    said = example.problem or example.output.strip().rpartition("\n")[2][:200]
+    return (
+        f"The program did not crash, but failed with status {example.returncode}"
+        + (f": {said}" if said else "."),
+        "Trials have no input, no network and no lasting writes. "
+        "If the program needs them, add --network or --writable PATH.",
+    )
+
+
+def runs_wanted(results: Sequence[TrialResult], patience: int = PATIENCE) -> int:
+    """How many more runs the measurement needs at least; 0 when it is done."""
+    groups = group_crashes([result.crash for result in results if result.crash])
+    count = len(groups[0]) if groups else 0
+    if count == len(results):
+        return max(min(statistics.RELIABLE_RUNS, patience if not count else _MOST_RUNS) - count, 0)
+    if count:
+        return max(min(_FLAKY_CRASHES - count, _MOST_RUNS - len(results)), 0)
+    hopeless = len({(r.outcome, r.exception) for r in results}) == 1
+    if hopeless and results[0].outcome is not Outcome.CLEAN:
+        patience = min(patience, _FAILURES)
+    return max(patience - len(results), 0)
+
+
+def summarise(trial: Trial, results: Sequence[TrialResult]) -> Baseline | None:
+    """The commonest crash is the one to look for. None if there was none."""
+    groups = group_crashes([result.crash for result in results if result.crash])
+    if not groups:
+        return None
+    counts = Counter(crash.signature for crash in groups[0])
+    examples = {crash.signature: crash for crash in reversed(groups[0])}
+    forms = [examples[signature] for signature, _ in counts.most_common()]
+    return Baseline(trial, forms, statistics.rate(len(groups[0]), len(results)), results)

@@ -1,0 +1,98 @@
+"""Runs jobs on a Dask cluster. Each worker confines and supervises its own trials.
+
+The workers need lastgasp, and the user's files and interpreter at the same paths.
+"""
+
+import contextlib
+import functools
+import logging
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from lastgasp import __version__
+from lastgasp.errors import LastgaspError
+from lastgasp.redaction import mask_text
+from lastgasp.trials.local import Answer, LocalCores
+from lastgasp.trials.trial import Job
+
+CONNECT_SECONDS = 10.0
+
+_POLL_SECONDS = 0.1
+
+
+class Cluster:
+    def __init__(self, address: str) -> None:
+        try:
+            import distributed
+        except ImportError:
+            raise LastgaspError(
+                "--scheduler needs Dask.", "Install it with: pip install 'lastgasp[dask]'"
+            ) from None
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        self._address = mask_text(address)
+        try:
+            connect: Any = distributed.Client
+            self._client = connect(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise self._failure(f"cannot be reached ({error})") from None
+        try:
+            self._client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+        except TimeoutError:
+            self.close()
+            raise self._failure("has no workers") from None
+        self.size: int = sum(self._client.nthreads().values()) or 1
+
+    def execute(self, job: Job, cancelled: Callable[[], bool]) -> Answer | None:
+        """If a worker dies, the scheduler gives its job to another."""
+        key = f"lastgasp-trial-{uuid.uuid4().hex}"
+        try:
+            future = self._client.submit(_run_on_worker, _Parcel(job), __version__, key, key=key)
+            while not cancelled():
+                with contextlib.suppress(TimeoutError):
+                    answer: Answer | None = future.result(_POLL_SECONDS)
+                    return answer
+            future.cancel()
+        except LastgaspError:
+            raise
+        except Exception as error:
+            raise self._failure(f"could not run a trial ({error!r:.300})") from None
+        return None
+
+    def _failure(self, what: str) -> LastgaspError:
+        return LastgaspError(
+            mask_text(f"The Dask cluster at {self._address} {what}."),
+            "Check the address, and that its workers run and have lastgasp. "
+            "The same command resumes.",
+        )
+
+    def close(self) -> None:
+        self._client.close()
+
+
+class _Parcel:
+    """Keeps Dask from looking inside the job, and from logging its variables."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+
+
+@functools.cache
+def _cores() -> LocalCores:
+    """Its workers end with Dask's, when their channels close."""
+    return LocalCores()
+
+
+def _run_on_worker(parcel: _Parcel, version: str, key: str) -> Answer | None:
+    import distributed
+
+    if version != __version__:
+        problem = f"A Dask worker has lastgasp {__version__}, and this machine has {version}."
+        raise LastgaspError(problem, "Install the same version on both.")
+    tasks = distributed.get_worker().state.tasks
+
+    def cancelled() -> bool:
+        """Dask cannot stop a thread. It only marks the task, also when the client has died."""
+        return key not in tasks or tasks[key].state == "cancelled"
+
+    return _cores().execute(parcel.job, cancelled)

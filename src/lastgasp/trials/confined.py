@@ -1,0 +1,74 @@
+"""A supervision whose program is in a sandbox. The supervisor itself stays outside.
+
+It is forked from a worker that has the analysis imported, which saves most of a crash's cost.
+"""
+
+import os
+import random
+import resource
+import tempfile
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+
+from lastgasp.capture import linux
+from lastgasp.capture.channel import Channel
+from lastgasp.runner.serve import analyse, serve
+from lastgasp.runner.spawn import Stream
+from lastgasp.runner.supervision import Supervision
+from lastgasp.sandbox.base import Sandbox
+from lastgasp.trials.trial import Job, Trial
+
+
+class ConfinedSupervision(Supervision):
+    def __init__(self, job: Job, place: Sandbox, output: int) -> None:
+        self._trial, self._place, self._output = job.trial, place, output
+        super().__init__(
+            place.command,
+            cwd=place.folder,
+            env=place.environment,
+            timeout=job.time_limit,
+            kill_survivors=True,
+            new_session=True,
+        )
+
+    def _start_supervisor(
+        self, far: Channel, streams: tuple[Stream, Stream, Stream], pass_fds: Collection[int]
+    ) -> None:
+        self._supervisor_pid = os.fork()
+        if self._supervisor_pid == 0:
+            try:
+                self._channel.close()
+                os.dup2(self._output, 1)
+                os.dup2(self._output, 2)
+                tempfile.tempdir = self._place.logs  # for faulthandler, if tracing is refused
+                self._request.confine = self._fork_program
+                linux.block_signals()
+                serve(far, self._request, set(), self._analyse)
+            finally:
+                os._exit(1)
+
+    def _reap_supervisor(self) -> None:
+        os.waitpid(self._supervisor_pid, 0)
+
+    def _fork_program(self, fork: Callable[[], int]) -> int:
+        if (pid := self._place.fork(fork)) == 0:
+            try:
+                _set_limits(self._trial)
+            except (OSError, ValueError):
+                os._exit(126)
+        return pid
+
+    def _analyse(self, facts: dict[str, Any], memory: int | None) -> Iterator[bytes]:
+        self._place.share_view()
+        return analyse(facts, memory)
+
+
+def _set_limits(trial: Trial) -> None:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if trial.stack_bytes is not None:
+        hard = resource.getrlimit(resource.RLIMIT_STACK)[1]
+        soft = trial.stack_bytes if hard == resource.RLIM_INFINITY else min(trial.stack_bytes, hard)
+        resource.setrlimit(resource.RLIMIT_STACK, (soft, hard))
+    if trial.cores is not None:
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, random.SystemRandom().sample(cores, min(trial.cores, len(cores))))

@@ -1,0 +1,135 @@
+"""Gets the result of one run: from the journal if it is there, and otherwise from a worker."""
+
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING, Protocol
+
+from lastgasp.errors import LastgaspError
+from lastgasp.record.trials import Outcome, TrialResult
+from lastgasp.sandbox.plan import Protection
+from lastgasp.trials import fingerprint
+from lastgasp.trials.journal import Journal
+from lastgasp.trials.schedule import OutOfTime
+from lastgasp.trials.trial import Job, Options
+
+if TYPE_CHECKING:
+    from lastgasp.trials.local import Answer
+
+
+class Backend(Protocol):
+    size: int
+
+    def execute(self, job: Job, cancelled: Callable[[], bool]) -> "Answer | None":
+        """None if the job was cancelled."""
+
+    def close(self) -> None: ...
+
+
+class Dispatcher:
+    def __init__(self, options: Options, name: str, note: Callable[[str], None]) -> None:
+        self.deadline = time.monotonic() + (options.budget or float("inf"))
+        self.started = 0
+        self.resumed = 0
+        self._options, self._name, self._note = options, name, note
+        self._backend = _backend(options)
+        self.jobs = options.jobs or self._backend.size
+        self._threads = ThreadPoolExecutor(self.jobs, "lastgasp-trial")
+        self._lock = threading.Lock()
+        self._journal: Journal | None = None
+        self._known: set[str] = set()
+        self._protections: set[Protection] = set()
+        self._closed = False
+
+    def start(
+        self,
+        job: Job,
+        key: str,
+        cancel: threading.Event,
+        judge: Callable[[TrialResult], TrialResult],
+    ) -> Future[TrialResult | None]:
+        journal = self._open_journal(job)
+        if (result := journal.get(key)) and _still_holds(result, job):
+            with self._lock:
+                self.resumed += key not in self._known
+                self._known.add(key)
+            done: Future[TrialResult | None] = Future()
+            done.set_result(judge(result))
+            return done
+        if time.monotonic() >= self.deadline:
+            raise OutOfTime
+
+        def run() -> TrialResult | None:
+            if result := self._execute(job, lambda: cancel.is_set() or self._closed):
+                self._known.add(key)
+                journal.put(key, result)
+            return result and judge(result)
+
+        return self._threads.submit(run)
+
+    def _open_journal(self, job: Job) -> Journal:
+        """The first trial is the user's own command, so it says which files matter."""
+        with self._lock:
+            if self._journal is None:
+                command = list(job.trial.command)
+                state = fingerprint.of_surroundings(command, self._options)
+                name = fingerprint.digest(self._name, self._options.folder, command, state)
+                self._journal = Journal(name)
+                if self._options.fresh:
+                    self._journal.discard()
+            return self._journal
+
+    def _execute(self, job: Job, cancelled: Callable[[], bool]) -> TrialResult | None:
+        if cancelled():
+            return None
+        with self._lock:
+            self.started += 1
+        if (answer := self._backend.execute(job, cancelled)) is None:
+            return None
+        result, protection = answer
+        with self._lock:
+            new = protection not in self._protections
+            self._protections.add(protection)
+        if new and protection.gaps:
+            self._note(_warning(protection))
+        return result
+
+    def close(self, *, keep_journal: bool) -> None:
+        self._closed = True
+        self._threads.shutdown()
+        self._backend.close()
+        if self._journal and not keep_journal:
+            self._journal.discard()
+
+
+def _backend(options: Options) -> Backend:
+    if options.scheduler:
+        from lastgasp.trials.cluster import Cluster
+
+        return Cluster(options.scheduler)
+    if sys.platform != "linux":
+        raise LastgaspError("Trials need Linux.", "Run this command in a Linux container.")
+    from lastgasp.trials.local import LocalCores
+
+    return LocalCores()
+
+
+def _still_holds(result: TrialResult, job: Job) -> bool:
+    if result.outcome is not Outcome.TIMEOUT:
+        return True
+    # A limit that comes from the baseline is the same on resuming, since the baseline is.
+    return job.time_limit is not None and job.time_limit <= (result.time_limit or 0)
+
+
+def _warning(protection: Protection) -> str:
+    *others, last = protection.gaps
+    gaps = f"A trial can {', '.join(others)}{' and ' * bool(others)}{last}."
+    if protection.method == "namespaces":
+        return gaps
+    guard = "only Landlock confines" if protection.method == "landlock" else "nothing confines"
+    return (
+        f"Namespaces are not allowed here ({protection.obstacle}), so {guard} trials. {gaps} "
+        "It works in a copy at another path: an absolute path in its code leads to the original."
+    )

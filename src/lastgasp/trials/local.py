@@ -1,0 +1,89 @@
+"""Runs jobs on this machine, in worker processes that are kept between jobs."""
+
+import contextlib
+import os
+import pickle
+import select
+import subprocess
+from collections.abc import Callable
+from typing import Any
+
+from lastgasp.capture.channel import Channel
+from lastgasp.errors import LastgaspError
+from lastgasp.record.trials import TrialResult
+from lastgasp.runner.spawn import spawn_server
+from lastgasp.sandbox.plan import Protection
+from lastgasp.trials.trial import Job
+
+Answer = tuple[TrialResult, Protection]
+
+_POLL_MILLISECONDS = 20
+
+
+class LocalCores:
+    """Any number of threads may call `execute`; each gets a worker."""
+
+    def __init__(self) -> None:
+        self.size = len(os.sched_getaffinity(0))
+        self._idle: list[_Worker] = []
+
+    def execute(self, job: Job, cancelled: Callable[[], bool]) -> Answer | None:
+        with contextlib.suppress(_WorkerDied):
+            return self._execute(job, cancelled)
+        try:
+            return self._execute(job, cancelled)
+        except _WorkerDied:
+            raise LastgaspError(
+                "The process that runs trials died twice.",
+                "If the machine is short of memory, try --jobs 1. The same command resumes.",
+            ) from None
+
+    def _execute(self, job: Job, cancelled: Callable[[], bool]) -> Answer | None:
+        try:
+            worker = self._idle.pop()
+        except IndexError:
+            worker = _Worker()
+        answer = worker.ask(job, cancelled)
+        self._idle.append(worker)
+        if isinstance(answer, LastgaspError):
+            raise answer
+        return None if answer is None else (answer, worker.protection)
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+
+class _WorkerDied(Exception):
+    pass
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self._channel, far = Channel.pair()
+        streams = (subprocess.DEVNULL, subprocess.DEVNULL, None)
+        with contextlib.closing(far):
+            # In a session of its own it survives Ctrl-C and a kill of the group, and tidies up.
+            self._process = spawn_server("lastgasp.trials.worker", far, streams, new_session=True)
+        self.protection: Protection = self._receive()
+
+    def ask(self, job: Job, cancelled: Callable[[], bool]) -> TrialResult | LastgaspError | None:
+        self._channel.send(pickle.dumps(job), wait=True)
+        waiter = select.poll()
+        waiter.register(self._channel, select.POLLIN)
+        while not waiter.poll(_POLL_MILLISECONDS):
+            if cancelled():
+                self._channel.send(pickle.dumps(None), wait=True)
+                break
+        answer: TrialResult | LastgaspError | None = self._receive()
+        return answer
+
+    def _receive(self) -> Any:
+        if message := self._channel.receive_one():
+            return pickle.loads(message[0])
+        self.close()
+        raise _WorkerDied
+
+    def close(self) -> None:
+        self._channel.close()
+        self._process.wait()

@@ -1,0 +1,186 @@
+"""Whether two crashes come from one bug.
+
+A signature names a place. That is too strict where the script was edited or the package is another
+release, and for damaged memory, which brings down whatever touches it next.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from msgspec.structs import replace
+
+from lastgasp.knowledge.frames import (
+    CPYTHON,
+    below_death,
+    below_handler,
+    function_is,
+    is_import_machinery,
+    is_plumbing,
+)
+from lastgasp.knowledge.names import bare_function, library_stem
+from lastgasp.record.crash import Crash
+from lastgasp.record.threads import Frame
+from lastgasp.signature import signature_of
+
+_NEAR_TOP = 4
+_MEMORY_SIGNALS = ("SIGSEGV", "SIGBUS")
+_ORDERLY_FAULTS = ("stack-guard", "past-file-end", "truncated")
+
+
+def same_crash(reference: Crash, crash: Crash) -> bool:
+    """Whether `crash` is the reference's bug again, as far as two records can show."""
+    return _same(_traits(reference), _traits(crash))
+
+
+def group_crashes(crashes: Sequence[Crash]) -> list[list[Crash]]:
+    """Crashes of one bug together, the largest group first."""
+    groups: list[tuple[set[_Traits], list[Crash]]] = []
+    for crash in crashes:
+        traits = _traits(crash)
+        home = next((g for g in groups if any(_same(form, traits) for form in g[0])), None)
+        if home is None:
+            groups.append(home := (set(), []))
+        home[0].add(traits)
+        home[1].append(crash)
+    return sorted((members for _, members in groups), key=len, reverse=True)
+
+
+@dataclass(frozen=True)
+class _Traits:
+    signature: str
+    """With every name of the user's own Python code made the same."""
+    at_exit: bool
+    manner: tuple[str | None, ...]
+    """The signal, and the kind of fault or the last words."""
+    top: tuple[str, ...]
+    """The innermost native functions that do work of their own."""
+    entry: str | None
+    """What the user's innermost line called."""
+    owner: str | None
+    """The package or library that the crash is in."""
+    involved: frozenset[str]
+    """Those on the stack, or in the history of the misused block."""
+    releases: frozenset[tuple[str, str | None]]
+    memory_fault: bool
+    heap_damage: bool
+    racing: bool
+    """Another thread was at work in the same package."""
+    misuse: tuple[str, str | None] | None
+    """What memcheck saw, and who freed or allocated the block."""
+
+
+def _same(one: _Traits, other: _Traits) -> bool:
+    if one.signature == other.signature:
+        return True
+    if one.misuse or other.misuse:
+        return _same_misuse(one, other) or _same_misuse(other, one)
+    return _same_damage(one, other) or _same_damage(other, one) or _moved(one, other)
+
+
+def _same_misuse(checked: _Traits, other: _Traits) -> bool:
+    """Memcheck stops the program at the error, which can be long before it would have crashed."""
+    if checked.misuse is None:
+        return False
+    shared = bool(checked.involved & other.involved)
+    if other.misuse:
+        return shared and (checked.misuse == other.misuse or (checked.racing and other.racing))
+    return other.heap_damage or (other.memory_fault and (shared or not other.involved))
+
+
+def _same_damage(one: _Traits, other: _Traits) -> bool:
+    """Races and a damaged heap have no fixed place, nor a fixed signal."""
+    if not (one.memory_fault and other.memory_fault):
+        return False
+    shared = bool(one.involved & other.involved)
+    if one.heap_damage and other.manner[1] != "null":
+        return other.heap_damage or shared or not other.involved
+    same_call = one.entry is not None and one.entry == other.entry
+    if one.at_exit != other.at_exit:
+        return False
+    return (one.heap_damage and same_call) or (
+        one.racing and shared and (other.racing or same_call)
+    )
+
+
+def _moved(one: _Traits, other: _Traits) -> bool:
+    """Between releases, functions are renamed, split and inlined."""
+    if (one.manner, one.at_exit, one.owner) != (other.manner, other.at_exit, other.owner):
+        return False
+    if one.releases == other.releases or not (one.top and other.top):
+        return False
+    inlined = one.top[0] in other.top or other.top[0] in one.top
+    return inlined or len(set(one.top) & set(other.top)) >= 2 or one.entry == other.entry
+
+
+def _traits(crash: Crash) -> _Traits:
+    thread = crash.crashed_thread
+    frames = below_death(below_handler(thread.frames)) if thread else []
+    call = list(takewhile(lambda frame: not _is_users(frame), frames))
+    working = [frame for frame in call if _does_work(frame)]
+    signature = _anonymous_signature(crash)
+    allocator = crash.failure is not None and crash.failure.kind == "allocator"
+    faulted = crash.signal in _MEMORY_SIGNALS and crash.fault.kind not in _ORDERLY_FAULTS
+    misuse = crash.memcheck.misuse if crash.memcheck else None
+    history = [*(misuse.block.freed or []), *(misuse.block.allocated or [])] if misuse else []
+    past = [frame for frame in history if _does_work(frame)]
+    involved = frozenset(map(_owner, working + past))
+    versions = {(p.name, p.version) for p in crash.packages if p.name in involved}
+    return _Traits(
+        signature=signature,
+        at_exit=crash.phase == "shutdown",
+        manner=(crash.signal, *_last_words(crash)),
+        top=tuple(_name(f) for f in working if f.kind == "native" and f.function)[:_NEAR_TOP],
+        entry=_name(working[-1]) if working else None,
+        owner=_owner(working[0]) if working else None,
+        involved=involved,
+        releases=frozenset({*versions, (CPYTHON, crash.interpreter and crash.interpreter.version)}),
+        memory_fault=allocator or faulted,
+        heap_damage=allocator or "heap damage" in signature,
+        racing=_is_racing(crash, involved),
+        misuse=misuse and (misuse.kind, _name(past[0]) if past else None),
+    )
+
+
+def _anonymous_signature(crash: Crash) -> str:
+    thread = crash.crashed_thread
+    if thread is None or not thread.frames:
+        return signature_of(crash)
+    frames = [replace(f, file="", function="") if _is_users(f) else f for f in thread.frames]
+    return signature_of(replace(crash, threads=[replace(thread, frames=frames)]))
+
+
+def _last_words(crash: Crash) -> tuple[str | None, ...]:
+    if failure := crash.failure:
+        return failure.kind, failure.type or re.sub(r"0x\w+|\d+", "", failure.message or "")[-60:]
+    return (crash.fault.kind if crash.fault.kind in ("null", *_ORDERLY_FAULTS) else None,)
+
+
+def _is_racing(crash: Crash, involved: frozenset[str]) -> bool:
+    """A library's own idle pool does not count, so the other thread must have come from Python."""
+    for thread in crash.threads:
+        if not thread.crashed and any(frame.kind == "python" for frame in thread.frames):
+            inside = any(_does_work(f) and _owner(f) in involved for f in thread.frames)
+            if inside or thread.made_same_call:
+                return True
+    return False
+
+
+def _is_users(frame: Frame) -> bool:
+    return frame.kind == "python" and (frame.user_code or frame.file in ("<string>", "<stdin>"))
+
+
+def _does_work(frame: Frame) -> bool:
+    if frame.package == CPYTHON or _is_users(frame) or is_import_machinery(frame):
+        return False
+    known = frame.kind == "python" or frame.library is not None
+    return known and not (is_plumbing(frame) or function_is("glue", frame))
+
+
+def _owner(frame: Frame) -> str:
+    return frame.package or library_stem(frame.library or frame.file or "?")
+
+
+def _name(frame: Frame) -> str:
+    return bare_function(frame.function) if frame.function else _owner(frame)
