@@ -13,6 +13,7 @@ from lastgasp.knowledge.frames import (
     is_import_machinery,
     is_interpreter,
     is_plumbing,
+    library_is,
 )
 from lastgasp.knowledge.names import bare_function, readable_function, short_library
 from lastgasp.knowledge.paths import in_site_folder
@@ -102,6 +103,9 @@ class Evidence:
         if acting:
             return _distinct([acting, *packages])[:_MAX_SUSPECTS]
         unowned = not any(map(owner_of, takewhile(lambda frame: frame.kind == "native", working)))
+        if self.crash.passage and not self._text_shows_interpreter_at_fault:
+            thrower = self.failure.package if self.failure else None
+            return _distinct([*packages, thrower])[:_MAX_SUSPECTS]
         if unowned and any(map(is_interpreter, self.native_top)):
             return _distinct([CPYTHON, *packages[:1]])
         runtimes = [frame.package for frame in self.native_top]

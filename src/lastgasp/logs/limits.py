@@ -2,7 +2,7 @@
 
 READ_WHOLE = 512 << 10
 """Bytes at the start that are read line by line. After that, only the text around a crash is."""
-READ_CLOSELY = 32 << 20
+READ_CLOSELY = 16 << 20
 """Bytes of one input that are read line by line in all."""
 ENDLESS_LINE = 256 << 20
 LINE = 6000

@@ -84,6 +84,8 @@ class Failure(Record):
     """The class of a C++ exception."""
     location: str | None = None
     """The place in the library's source, as `file:line`."""
+    package: str | None = None
+    """The distribution that the class or the place belongs to, for a text with no stack."""
 
 
 class MemoryPressure(Record):

@@ -53,7 +53,9 @@ def oom_kill(evidence: Evidence) -> Diagnosis | None:
         [],
         "Linux killed the process because memory ran out.",
         [
-            "The control group counted an out-of-memory kill when the process died.",
+            "The log reports an out-of-memory kill."
+            if evidence.crash.passage
+            else "The control group counted an out-of-memory kill when the process died.",
             f"The group's limit is {size(pressure.limit_bytes)}." if pressure.limit_bytes else None,
             f"The process held {size(pressure.resident_bytes)}."
             if pressure.resident_bytes

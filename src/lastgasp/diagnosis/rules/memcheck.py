@@ -127,7 +127,7 @@ def block_overrun(evidence: Evidence) -> Diagnosis | None:
         [
             _how_seen(misuse)
             if late
-            else f"The access was stopped {distance} the block's end. Without --memcheck it "
+            else f"The access was stopped {distance} the block's end. Without a checker it "
             "would have reached other data, and the program could have failed later, anywhere."
         ],
         [

@@ -71,7 +71,7 @@ class Launchers(Reader):
             ": signal ",
             "xC0000",
         ),
-        *("SIGSEGV", "SIGABRT", "SIGKILL", "SIGBUS", "SIGILL", "SIGFPE"),
+        *("Signals.SIG", "was sent SIG", "by SIG", "with SIG", " (SIG", ", status=...\\d+/"),
         *("TerminatedWorker", "BrokenProcessPool", "OOMKilled", "-kill event", "_kill event"),
     )
 
