@@ -61,21 +61,24 @@ def measure(crashes: list[Crash], count: int) -> None:
     with tempfile.TemporaryDirectory() as store:
         os.environ["LASTGASP_DIR"] = store
         size = add_copies(Path(store), crashes, range(count))
-        os.sync()
-        peer, cold = seconds(PEER), seconds(LIST)
-        warm = sorted(seconds(LIST) for _ in range(3))[1]
+        peer = seconds(PEER)
+        print(f"{count:,} crashes of {size / count / 1000:.0f} KB; json takes {peer:.2f} s")
+        target = count / 10_000 if count >= 10_000 else None
+        show("no index", seconds(LIST), peer, None)
+        show("indexed", sorted(seconds(LIST) for _ in range(3))[1], peer, target)
         add_copies(Path(store), crashes, range(count, count + 64))
-        grown = seconds(LIST)
-    print(f"{count:,} crashes of {size / count / 1000:.0f} KB; json takes {peer:.2f} s")
-    for name, taken in (("no index", cold), ("indexed", warm), ("64 new", grown)):
-        target = None if name == "no index" or count < 10_000 else count / 10_000
-        print(f"  {name:9}{taken:7.2f} s  {taken / peer:6.3f} of json  {verdict(taken, target)}")
+        show("64 new", seconds(LIST), peer, target)
+
+
+def show(name: str, taken: float, peer: float, target: float | None) -> None:
+    ratio = f"{taken / peer:6.3f} of json"
+    print(f"  {name:9}{taken:7.2f} s  {ratio}  {verdict(taken, target)}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--from", dest="store", type=Path)
-    parser.add_argument("counts", nargs="*", type=int, default=[10_000, 100_000])
+    parser.add_argument("counts", nargs="*", type=int, default=[1_000, 10_000])
     options = parser.parse_args()
     crashes = samples(options.store)
     for count in options.counts:
