@@ -104,7 +104,7 @@ class Table:
         wanted = set(self.rows[:MOST_DESCRIBED])
         line, number = 1, 0
         for at, record in enumerate(self.records[: max(wanted, default=0) + 1]):
-            counted = at > self.header and bool(record.strip("\r\n"))
+            counted = at > self.header and bool(record.strip(" \r\n"))
             number += counted
             if at in wanted:
                 text = self.encoding.preview(record)
