@@ -1,10 +1,12 @@
 """Judges evidence. Rules are pure functions of plain data, so a saved crash can be judged again."""
 
+from lastgasp.diagnosis import advice
 from lastgasp.diagnosis.evidence import Evidence
 from lastgasp.diagnosis.observations import observations
+from lastgasp.diagnosis.revision import is_refuted, revise
 from lastgasp.diagnosis.rules import RULES
 from lastgasp.record.crash import Crash
-from lastgasp.record.diagnosis import Diagnosis
+from lastgasp.record.diagnosis import Diagnosis, Remedy
 from lastgasp.signature import signature_of
 
 
@@ -23,9 +25,19 @@ def diagnose(crash: Crash) -> Diagnosis:
         except Exception as error:
             crash.notes.append(f"The rule {rule.name} failed ({type(error).__name__}: {error}).")
             continue
-        if diagnosis:
+        if diagnosis and not is_refuted(evidence, diagnosis):
             diagnosis.rule = rule.name
             diagnosis.culprits = list(dict.fromkeys(diagnosis.culprits))
             diagnosis.evidence += observations(evidence, diagnosis)
-            return diagnosis
+            revise(evidence, diagnosis)
+            return _tempered(diagnosis) if crash.source == "text" else diagnosis
     return Diagnosis()
+
+
+def _tempered(diagnosis: Diagnosis) -> Diagnosis:
+    """A text may be cut short or edited, so it proves nothing; a capture would show more."""
+    if diagnosis.confidence == "confirmed":
+        diagnosis.confidence = "likely"
+    if not any("lastgasp run" in remedy.summary for remedy in diagnosis.remedies):
+        diagnosis.remedies.append(Remedy(summary=advice.CAPTURE))
+    return diagnosis

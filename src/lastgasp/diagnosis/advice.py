@@ -4,10 +4,14 @@ from lastgasp.diagnosis.evidence import Evidence
 from lastgasp.knowledge.frames import CPYTHON
 from lastgasp.knowledge.phrases import USER
 
+CAPTURE = "Capture it in full with: lastgasp run -- YOUR COMMAND"
+
 
 def upgrade_or_report(evidence: Evidence, culprit: str | None) -> str | None:
     if culprit in (None, USER):
         return None
+    if any(experiment.package == culprit for experiment in evidence.crash.experiments):
+        return f"Report it to the maintainers of {culprit}: lastgasp report {evidence.crash.id}"
     if culprit == CPYTHON:
         return "Try the newest release of Python. If it still crashes, report it to CPython."
     return (
@@ -17,7 +21,8 @@ def upgrade_or_report(evidence: Evidence, culprit: str | None) -> str | None:
 
 def memcheck(evidence: Evidence, purpose: str) -> str | None:
     """Suggest `--memcheck`, unless this run had it."""
-    if getattr(evidence.crash, "memcheck", None):
+    crash = evidence.crash
+    if crash.memcheck or any(experiment.name == "memcheck" for experiment in crash.experiments):
         return None
     return f"Run it again with `lastgasp run --memcheck` to see {purpose}."
 

@@ -38,6 +38,8 @@ class Remedy(Record):
     """The program was rerun with the remedy and got past the crash."""
     pins: list[str] = []
     """Exact `name==version`, with every dependency that has to move."""
+    kind: Literal["fix", "workaround"] | None = None
+    """For a verified remedy: whether it removes the bug, or only hides it."""
 
 
 class Diagnosis(Record):
