@@ -17,12 +17,14 @@ def format_input_reduction(result: InputReduction, screen: Screen) -> Iterator[s
     yield ""
     unit = reduced.counts[0].unit
     parts = reduced.culprits or [part for part in reduced.kept if part.unit in (unit, "folder")]
+    if result.stopped and len(parts) > _MOST_SHOWN:  # the first few are no likelier than the rest
+        parts = []
     for part in parts[:_MOST_SHOWN]:
         label = inert(_label(part))
         text = clip(inert(part.text or ""), max(screen.width - len(label) - 5, 20))
         yield f"  {label}   {text}"
     if len(parts) > _MOST_SHOWN:
-        yield "  and more"
+        yield "  and more, which --json lists"
     if parts:
         yield ""
     for sentence in (*_details(result), *result.notes):

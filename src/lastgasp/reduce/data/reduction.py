@@ -45,7 +45,7 @@ def reduce_input(runner: Runner, trial: Trial, path: str, output: str) -> InputR
     except KeyboardInterrupt:
         stopped, runner.keep_journal = "interrupt", True
     best = shrinker.best
-    target.save(best, final=True)
+    target.save(best, final=not stopped)
     reduced.minimal = shrinker.minimal
     reduced.counts = _counts(original, best)
     reduced.kept = [part for unit in best.units for part in best.describe(unit)]
@@ -126,7 +126,7 @@ def _counts(original: Folder | File, best: Folder | File) -> list[Count]:
 
 def _notes(baseline: Baseline, target: Output) -> list[str]:
     notes = {
-        "The output holds links to your files, which are too large to copy.": target.linked,
+        "The output holds links to your files, to save copying them.": target.linked,
         "Trials ran under --memcheck; the result may need it to crash.": baseline.trial.memcheck,
     }
     return [note for note, applies in notes.items() if applies]
