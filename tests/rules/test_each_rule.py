@@ -48,6 +48,11 @@ CUT = MAPPED + "file.truncate(10); native.read_at(address + 5000)"
 ARRAY = "import numpy\n" + MAPPED + "pixels = numpy.ndarray(8192, 'u1', buffer=view)\n"
 CALLBACK = "kind = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p)\n"
 LINGER = "class Slow:\n    def __del__(self, sleep=time.sleep): sleep(5)\nsys.slow = Slow()\n"
+TREES = (
+    "new = faulty.library.new_tree; new.restype = ctypes.c_void_p; first, second = new(), new()\n"
+    + in_thread("native.query(first) or time.sleep(9)")
+    + "time.sleep(0.2)\n"
+)
 CYCLE = "session.me = session; del session; gc.collect()"
 NULL = ("null-pointer", "null-dereference", "faulty")
 BAD = ("bad-pointer", "bad-pointer", "faulty")
@@ -158,6 +163,9 @@ CASES = {
                  "faulty", "spawn"),
     "race": Case(in_thread("native.work(0)") + "native.work(1)", "two-threads-in-one-library",
                  "data-race", "faulty", "was also in update_tree"),
+    "finished race": Case(TREES + "native.query(first)", "two-threads-in-one-library", "data-race",
+                          "faulty", "may have been"),
+    "null on own data": Case(TREES + "native.query(second); native.query(second)", *NULL, "visit"),
     "daemon": Case(in_thread("all(iter(lambda f=native.poll_once: not f(0), 0))") + LINGER
                    + "time.sleep(0.05)", *LATE, "daemon"),
     "late C thread": Case("native.crash_in_thread_at_exit(0)", *LATE, "background thread"),

@@ -21,12 +21,12 @@ def find_rivals(scene: Scene) -> None:
     inside = [
         step for frame, step in zip(frames, stack.steps, strict=False) if not is_plumbing(frame)
     ]
-    calls = {step.address for step in inside if not step.exact}
-    if len(inside) < 2:
+    library = scene.snapshot.module_at(inside[0].inside) if len(inside) > 1 else None
+    if library is None:
         return
     top = inside[0].stack_pointer
     held = scene.memory.words(top, min(inside[-1].stack_pointer - top, _UNUSED_BYTES))
-    data = {word for word in held if _is_private_data(scene, word)}
+    data = {word for word in (*held, *scene.registers.values()) if _is_private_data(scene, word)}
     threads = {thread.tid: thread for thread in scene.snapshot.threads}
     others = [t for t in scene.crash.threads if t.known_to_python and not t.crashed]
     for record in others[:_MAX_THREADS]:
@@ -34,7 +34,9 @@ def find_rivals(scene: Scene) -> None:
         if registers:
             start = (registers[cpu.STACK_POINTER] - _UNUSED_BYTES) // 8 * 8
             left = set(scene.memory.words(start, _UNUSED_BYTES))
-            record.made_same_call = len(left & calls) >= 2 and not left.isdisjoint(data)
+            code = (word for word in left if library.start <= word < library.end)
+            calls = sum(map(scene.unwinder.is_return_address, code))
+            record.made_same_call = calls >= 2 and not left.isdisjoint(data)
 
 
 def _is_private_data(scene: Scene, address: int) -> bool:

@@ -180,6 +180,15 @@ METHOD(crash_in_thread) { void *state = PyEval_SaveThread(); std::thread(read_nu
 static volatile int inside;
 FUNCTION void update_tree(bool crash) { inside = 1; if (crash) read_null(); for (;;) sink = 0; }
 METHOD(work) { bool crash = NUMBER; PyEval_SaveThread(); while (crash && !inside) {} update_tree(crash); return NONE; }
+FUNCTION void *new_tree() { return calloc(1, 4096); }
+FUNCTION void visit(volatile long *tree, int depth) {
+    volatile long *volatile held[128] = {tree};
+    if (depth & 1) visit(held[0], depth - 1), sink = 1;
+    else if (depth) visit(tree, depth - 1), sink = 2;
+    else if (tree[9]++) read_null();
+    sink = 0;
+}
+METHOD(query) { auto tree = (long *)NUMBER; void *state = PyEval_SaveThread(); visit(tree, 12); PyEval_RestoreThread(state); return NONE; }
 METHOD(idle) { PyEval_SaveThread(); inside = 1; for (;;) pause(); }
 FUNCTION void serve() { inside = 1; for (;;) pause(); }
 METHOD(start_pool) { std::thread(serve).detach(); while (!inside) {} return NONE; }

@@ -51,8 +51,9 @@ def uncaught_exception(evidence: Evidence) -> Diagnosis | None:
     read from memory, the package that the user called threw it in its own code, and nothing else
     about the process (an import, exit, a fork, another thread there) could be the deeper cause."""
     failure = evidence.failure
+    faulted = evidence.is_memory_fault
     thrown = evidence.has_function("__cxa_throw", "__cxa_rethrow", "std::rethrow_exception")
-    if not (failure.kind == "cxx-exception" if failure else thrown):
+    if not (failure.kind == "cxx-exception" if failure else thrown and not faulted):
         return None
     kind = f" ({failure.type})" if failure and failure.type else ""
     return verdict(
