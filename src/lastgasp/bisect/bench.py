@@ -1,0 +1,165 @@
+"""Runs the program in other environments, and keeps the matrix of what happened."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from contextlib import closing
+
+from lastgasp.bisect import reach
+from lastgasp.bisect.environments import folders
+from lastgasp.bisect.environments.workshop import Asked, Environment, Workshop
+from lastgasp.bisect.uv import Untestable
+from lastgasp.record.bisection import Cell
+from lastgasp.record.trials import Outcome, TrialResult
+from lastgasp.trials import Baseline, Runner
+
+SEARCH_ERROR = 0.05
+"""For each step. A miss does no harm unless it is missed again when the boundary is confirmed."""
+CONFIRM_ERROR = 0.01
+
+_FEWEST_RUNS, _MOST_RUNS, _CONFIRM_SECONDS = 6, 14, 40.0
+"""Six runs show 19 of 20 other crashes that come in 40% of runs, and 14 those that come in 20%."""
+_RUNS_WORTH_COMPILING, _SECONDS_WORTH_COMPILING = 10, 1.0
+
+
+class Bench:
+    def __init__(self, runner: Runner, baseline: Baseline, workshop: Workshop) -> None:
+        self.runner, self.baseline, self.workshop = runner, baseline, workshop
+        self.matrix: list[Cell] = []
+        self.searched: set[str] = set()
+        """The packages under suspicion. They move only where a candidate requires it."""
+        self._cells: dict[object, Cell] = {}
+        self._kept: dict[int, tuple[Environment, list[TrialResult]]] = {}
+        self._futile: set[object] = set()
+
+    def test(self, asked: Asked, *, exact: bool = False) -> Cell:
+        """With `exact`, nothing else moves. Asking again costs nothing."""
+        key = (frozenset(asked.items()), exact)
+        if key not in self._cells:
+            self._cells[key] = self._test(asked, exact)
+        return self._cells[key]
+
+    def _test(self, asked: Asked, exact: bool) -> Cell:
+        self.runner.status(f"Testing {describe(asked)}")
+        cell = Cell(asked=dict(asked))
+        try:
+            environment = self.workshop.build(asked, exact=exact)
+        except Untestable as error:
+            return self.refuse(cell, error)
+        self.run(cell, environment, keep=True)
+        if cell.status == "untestable" and not exact:
+            cell = self._try_of_its_time(cell, environment)
+        if not self._kept.get(id(cell)) or cell.dated:
+            folders.remove(environment.prefix)
+        if cell.passed and not exact and (cell.dated or self.searched & {*cell.pins} - {*asked}):
+            self._check_credit(cell)
+        return cell
+
+    def _try_of_its_time(self, failed: Cell, first: Environment) -> Cell:
+        """Unless that has already proved no help against this failure."""
+        failure = (*failed.asked, (failed.detail or "").partition(":")[0])
+        if failure in self._futile:
+            return failed
+        if not (moves := self.workshop.mover(failed.asked).dated(first.moved, self.searched)):
+            return failed
+        self.runner.status(f"Testing {describe(failed.asked)} with dependencies of its time")
+        cell = Cell(asked=failed.asked, dated=True)
+        try:
+            self.run(cell, self.workshop.build(failed.asked, dated=dict(sorted(moves.items()))))
+        except Untestable as error:
+            self.refuse(cell, error)
+        if cell.status != "untestable":
+            return cell
+        self._futile.add(failure)
+        return failed
+
+    def _check_credit(self, cell: Cell) -> None:
+        """A candidate is not good if what moved with it stops the crash in the user's version."""
+        others = {name: pin for name, pin in cell.pins.items() if name not in cell.asked}
+        if others and self.test(others, exact=True).passed:
+            cell.status = "untestable"
+            cell.detail = "the packages that moved with it stop the crash by themselves"
+
+    def refuse(self, cell: Cell, reason: Untestable) -> Cell:
+        cell.detail = str(reason)
+        self.matrix.append(cell)
+        return cell
+
+    def run(
+        self,
+        cell: Cell,
+        environment: Environment,
+        *,
+        keep: bool = False,
+        error: float = SEARCH_ERROR,
+    ) -> list[TrialResult]:
+        """Fill in the cell. Its environment stays if it passed, for `confirm`."""
+        cell.pins, cell.conflicts = environment.pins, environment.conflicts
+        results = list(self.runner.crashes(environment.trial, error=error).results)
+        self._judge(cell, results)
+        self.matrix.append(cell)
+        if cell.passed:
+            self._kept[id(cell)] = environment, results
+        elif not keep:
+            folders.remove(environment.prefix)
+        return results
+
+    def confirm(self, cell: Cell) -> None:
+        """Rerun one that passed, often enough to meet the crash after all, or another one."""
+        if cell.confirmed or not cell.passed:
+            return
+        self.runner.status(f"Confirming {describe(cell.asked)}")
+        environment, earlier = self._kept[id(cell)]
+        needed = self.baseline.runs_needed(CONFIRM_ERROR) if not self.baseline.reliable else 1
+        seconds = max(min(result.seconds for result in earlier), 0.01)
+        times = max(min(max(int(_CONFIRM_SECONDS / seconds), _FEWEST_RUNS), _MOST_RUNS), needed)
+        if times >= _RUNS_WORTH_COMPILING and seconds >= _SECONDS_WORTH_COMPILING:
+            self.workshop.compile(environment)
+        results: list[TrialResult] = []
+        with closing(self.runner.repeat(environment.trial.but(tag="confirm"), times)) as runs:
+            for result in runs:
+                results.append(result)
+                self._judge(cell, earlier + results)
+                if cell.status == "bad" or (cell.status == "other" and len(results) >= needed):
+                    break
+        cell.confirmed = cell.passed
+        folders.remove(self._kept.pop(id(cell))[0].prefix)
+
+    def _judge(self, cell: Cell, results: Sequence[TrialResult]) -> None:
+        crash, usual = self.baseline.crash, [result.problem for result in self.baseline.results]
+        counts = Counter(result.outcome for result in results)
+        cell.runs, cell.crashes = len(results), counts[Outcome.SAME]
+        cell.other_crashes = counts[Outcome.OTHER]
+        past = [result for result in results if reach.got_past(crash, result, usual)]
+        short = [result for result in results if not any(result is each for each in past)]
+        trouble = next((result for result in results if result.crash), None)
+        cell.detail = cell.exception = None
+        if cell.crashes:
+            cell.status = "bad"
+        elif not past or (len(short) >= len(past) and not trouble):
+            cell.status, cell.detail = "untestable", _failure(trouble or short[0])
+        elif trouble or short:
+            cell.status, cell.detail = "other", _failure(trouble or short[0])
+        else:
+            cell.status = "good"
+            if raised := next((r for r in past if r.outcome is Outcome.UNTESTABLE), None):
+                cell.exception = f"{raised.problem} ({reach.place_of_exception(crash, raised)})"
+
+
+def _failure(result: TrialResult) -> str:
+    if crash := result.crash:
+        when = {"shutdown": " at exit", "import": " during an import"}.get(crash.phase or "", "")
+        said = crash.failure and (crash.failure.message or crash.failure.type)
+        return f"{crash.signal}{when}: {(said or crash.signature or '').strip()[:200]}"
+    if result.outcome is Outcome.TIMEOUT:
+        return f"it did not end within {result.time_limit or 0:.0f} seconds"
+    return result.problem or f"it failed with status {result.returncode}"
+
+
+def describe(asked: Asked, most: int = 3) -> str:
+    parts = [f"{name} {version}" if version else f"no {name}" for name, version in asked.items()]
+    return _some(parts, most) or "a copy of your environment"
+
+
+def _some(parts: Collection[str], most: int) -> str:
+    more = f" and {len(parts) - most} more" if len(parts) > most else ""
+    return ", ".join(list(parts)[:most]) + more

@@ -1,0 +1,91 @@
+"""Holds packages still by linking to the user's own files.
+
+That costs no download, and carries over what no index has: editable installs, local builds,
+conda's packages and their bytecode. Nothing may be installed afterwards, as it would be written
+through the links.
+"""
+
+import os
+from collections.abc import Collection, Iterable
+from pathlib import PurePosixPath
+
+from lastgasp.bisect.environments.origin import Origin, interpreter_of
+from lastgasp.environment.distributions import Distribution, list_folder, read_file
+
+_BYTECODE = "__pycache__"
+
+
+def link_packages(
+    origin: Origin, site: str, left_out: Collection[str], deep: Iterable[str]
+) -> None:
+    """Add to `site` what the user has, apart from the packages that are `left_out`.
+
+    A `deep` package is linked file by file. Through a link to its whole folder, a library that
+    looks for `../other` would find the user's version of that.
+    """
+    gone = _paths(origin.packages[name] for name in left_out if name in origin.packages)
+    tops = {path.partition("/")[0] for path in gone}
+    held = (each for name, each in origin.packages.items() if name not in left_out)
+    kept = _paths(each for each in held if any(_has_folder(each, top) for top in tops))
+    opened = _paths(origin.packages[name] for name in deep) | gone
+
+    def link(source: str, relative: str) -> None:
+        for name in list_folder(os.path.join(source, relative)):
+            path = os.path.join(relative, name)
+            theirs, ours = os.path.join(source, path), os.path.join(site, path)
+            stale = name == _BYTECODE and (not relative or relative in gone or relative in new)
+            if stale or os.path.islink(ours) or (path in gone and path not in kept):
+                continue
+            if os.path.isdir(ours):
+                new.add(path)
+            if os.path.isdir(theirs) and (path in new or (path in opened and name != _BYTECODE)):
+                os.makedirs(ours, exist_ok=True)
+                link(source, path)
+            elif not os.path.lexists(ours):
+                os.symlink(theirs, ours)
+
+    new: set[str] = set()
+    for source in origin.python.sites:
+        link(source, "")
+
+
+def _has_folder(distribution: Distribution, name: str) -> bool:
+    return name != ".." and b"\n" + os.fsencode(name) + b"/" in distribution.listing
+
+
+def files_of(distribution: Distribution) -> list[str]:
+    """Relative to its folder of packages."""
+    lines = os.fsdecode(distribution.listing).splitlines()
+    return [line.rsplit(",", 2)[0] for line in lines if line]
+
+
+def _paths(distributions: Iterable[Distribution]) -> set[str]:
+    """Their files, and the folders that hold those."""
+    paths = set()
+    for each in distributions:
+        guessed = [name + end for name in each.top_level for end in ("", ".py", ".pyc")]
+        files = [os.path.basename(each.path), *(files_of(each) or guessed)]
+        folders = {PurePosixPath(folder) for folder in set(map(os.path.dirname, files))}
+        paths |= {*files, *(str(up) for folder in folders for up in (folder, *folder.parents))}
+    return paths - {"."}
+
+
+def copy_scripts(origin: Origin, prefix: str) -> None:
+    """Console scripts name their interpreter, so each gets a twin that names the new one."""
+    python = os.path.join(prefix, "bin", "python")
+    listed = (
+        os.path.normpath(os.path.join(each.site, file))
+        for each in origin.packages.values()
+        if b"/bin/" in each.listing
+        for file in files_of(each)
+        if file.startswith("../") and "/bin/" in file
+    )
+    for script in listed:
+        twin = os.path.join(prefix, "bin", os.path.basename(script))
+        if interpreter_of(script) and not os.path.lexists(twin):
+            lines = read_file(script).splitlines(keepends=True)
+            body = b"".join(lines[3 if lines[0].strip().endswith(b"/sh") else 1 :])
+            quoted = python.replace("'", "'\"'\"'")
+            start = f"#!/bin/sh\n'''exec' '{quoted}' \"$0\" \"$@\"\n' '''\n"
+            with open(os.open(twin, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o755), "wb") as file:
+                file.write(os.fsencode(start) + body)

@@ -1,0 +1,149 @@
+"""Chooses which packages must move along with a candidate, and to which releases.
+
+A full resolver would refuse most real environments, which hold packages that no index has and
+requirements that are already broken. This one looks only at what the moved packages ask for.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from datetime import datetime, timedelta
+
+from packaging.requirements import Requirement
+from packaging.version import Version
+
+from lastgasp.bisect.environments.interpreters import Python
+from lastgasp.bisect.environments.origin import Origin, parse_version, requirements_of
+from lastgasp.bisect.index.releases import Index, Release
+from lastgasp.bisect.uv import Untestable
+from lastgasp.environment.distributions import Distribution, canonical
+
+_SAME_TIME = timedelta(days=7)
+
+Packages = Mapping[str, Distribution]
+
+
+class Mover:
+    def __init__(
+        self, origin: Origin, index: Index, python: Python, fixed: Mapping[str, str | None]
+    ) -> None:
+        """`fixed` holds the versions that were asked for."""
+        self._origin, self._index, self._python, self._fixed = origin, index, python, fixed
+        self._extras: dict[str, frozenset[str]] = {}
+
+    def required(self, moved: Packages) -> dict[str, Version]:
+        """The nearest releases that meet the unmet requirements of the `moved` packages."""
+        present = {**self._origin.packages, **moved}
+        moves = {}
+        for name, needs in self._needs(moved).items():
+            now = _version(present.get(name))
+            if name in self._fixed or (name in present and (not now or _meets(now, needs))):
+                continue
+            if name not in present and name in self._done_without:
+                continue
+            options = self._options(name, needs)
+            if not options:
+                wanted = ",".join(sorted({str(need.specifier) for need in needs} - {""}))
+                raise Untestable(f"it needs {name}{wanted}, which has no release to install")
+            wishes = self._needs(present).get(name, [])
+            options = [each for each in options if _meets(each.version, wishes)] or options
+            moves[name] = _nearest(options, now) if now else self._latest_then(options).version
+        return moves
+
+    def dated(self, moved: Packages, held: Collection[str]) -> dict[str, Version]:
+        """The releases of the candidate's time, for what it needs and for what it does not suit.
+
+        Where the index has no dates, the lowest release that a requirement names stands in.
+        """
+        needs = self._needs(moved)
+        unsuited = {owner for owner, _ in self.conflicts(moved)} if self._time else set()
+        moves = {}
+        for name in {*needs, *unsuited} - {*self._fixed, *held}:
+            installed = self._origin.packages.get(name)
+            if installed is None or installed.read("direct_url.json"):
+                continue
+            options = self._options(name, needs.get(name, []))
+            if self._time:
+                options = [each for each in options if each.time and each.time <= self._time][-1:]
+            elif not any(s.operator in (">=", "~=") for n in needs[name] for s in n.specifier):
+                continue
+            if options and options[0].version != _version(installed):
+                moves[name] = options[0].version
+        return moves
+
+    def rebuilt(self) -> dict[str, Version]:
+        """For another interpreter: the packages with native code, as near as they can stay."""
+        moves = {}
+        for name, installed in self._origin.packages.items():
+            if b".so," in installed.listing and name not in self._fixed:
+                now = _version(installed)
+                if now and (options := self._options(name, [])):
+                    moves[name] = _nearest(options, now)
+        return moves
+
+    def conflicts(self, moved: Packages) -> Iterator[tuple[str, Requirement]]:
+        """Who requires what, where that was met in the user's environment and is no longer."""
+        for owner, distribution in {**self._origin.packages, **moved}.items():
+            for need in requirements_of(distribution, self._python):
+                name = canonical(need.name)
+                before, now = _version(self._origin.packages.get(name)), _version(moved.get(name))
+                if now and not _meets(now, [need]) and (not before or _meets(before, [need])):
+                    yield owner, need
+
+    def dependents(self, names: Collection[str]) -> list[str]:
+        """The held packages with native code that require one of these."""
+        return [
+            owner
+            for owner, each in self._origin.packages.items()
+            if owner not in names
+            and any(canonical(n.name) in names for n in requirements_of(each, self._python))
+            and b".so" in each.listing
+            and each.package.installer != "conda"
+        ]
+
+    def _needs(self, packages: Packages) -> dict[str, list[Requirement]]:
+        needs: dict[str, list[Requirement]] = {}
+        for owner, distribution in packages.items():
+            extras = self._extras.get(owner, frozenset())
+            for need in requirements_of(distribution, self._python, extras):
+                needs.setdefault(name := canonical(need.name), []).append(need)
+                self._extras[name] = self._extras.get(name, frozenset()) | need.extras
+        return needs
+
+    @property
+    def _done_without(self) -> set[str]:
+        """What the user's own versions ask for too, and run without."""
+        owners = (self._origin.packages[n] for n in self._fixed if n in self._origin.packages)
+        needs = (need for each in owners for need in requirements_of(each, self._origin.python))
+        return {canonical(need.name) for need in needs}
+
+    def _options(self, name: str, needs: list[Requirement]) -> list[Release]:
+        fitting = [r for r in self._index.releases(name, self._python) if _meets(r.version, needs)]
+        ordinary = list(filter(self._index.is_ordinary, fitting)) or fitting
+        return [release for release in ordinary if release.wheel] or ordinary
+
+    @property
+    def _time(self) -> datetime | None:
+        """Just after the latest of the versions that were asked for came out."""
+        times = [
+            release.time
+            for name, version in self._fixed.items()
+            for release in self._index.releases(name, self._python)
+            if release.time and release.version == parse_version(version)
+        ]
+        return max(times) + _SAME_TIME if times else None
+
+    def _latest_then(self, options: list[Release]) -> Release:
+        if not (time := self._time):
+            return options[-1]
+        return ([each for each in options if each.time and each.time <= time] or options[:1])[-1]
+
+
+def _version(distribution: Distribution | None) -> Version | None:
+    return parse_version(distribution.package.version) if distribution else None
+
+
+def _meets(version: Version, needs: list[Requirement]) -> bool:
+    return all(need.specifier.contains(version, prereleases=True) for need in needs)
+
+
+def _nearest(options: list[Release], now: Version) -> Version:
+    return next((each.version for each in options if each.version >= now), options[-1].version)

@@ -1,0 +1,122 @@
+"""The user's environment, which is only ever read, and the command that runs in it."""
+
+import contextlib
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.version import InvalidVersion, Version
+
+from lastgasp.bisect.environments.interpreters import PYTHON, Python, probe
+from lastgasp.environment.distributions import Distribution, distributions_in, read_file
+from lastgasp.errors import LastgaspError
+from lastgasp.record.crash import Crash
+from lastgasp.trials import Options, Trial
+
+_INTERPRETER = re.compile(r"python[\d.]*[mtd]?")
+_SHEBANG = re.compile(
+    rb"#! *(?:/bin/sh\n'''exec' [\"']?(?P<quoted>[^\n\"']*/python[\d.]*t?)[\"']? "
+    rb"|(?:\S*/env +)?(?P<plain>\S*python[\d.]*[mt]?)(?=\s))"
+)
+
+
+@dataclass(frozen=True)
+class Origin:
+    python: Python
+    packages: dict[str, Distribution]
+    trial: Trial
+    options: Options
+
+    @property
+    def is_conda(self) -> bool:
+        return os.path.isdir(os.path.join(self.python.prefix, "conda-meta"))
+
+    def version(self, name: str) -> str | None:
+        if name == PYTHON:
+            return self.python.version
+        return self.packages[name].package.version if name in self.packages else None
+
+    def trial_in(self, prefix: str) -> Trial:
+        """The user's trial, with another environment's interpreter and scripts in its place."""
+        scripts = os.path.join(prefix, "bin")
+        first, *rest = self.trial.command
+        program = _locate(first, self.trial, self.options) or first
+        command = [self._moved(program, scripts), *(self._moved(word, scripts) for word in rest)]
+        if command[0] == program:
+            own_script = interpreter_of(program) is not None
+            command[:1] = [os.path.join(scripts, "python"), program] if own_script else [first]
+        path = os.pathsep.join([scripts, _search_path(self.trial, self.options)])
+        variables = {"PATH": path, "VIRTUAL_ENV": prefix, "PYTHONHOME": None}
+        return self.trial.but(command=command, env=variables)
+
+    def _moved(self, word: str, scripts: str) -> str:
+        folder, name = os.path.split(os.path.abspath(os.path.join(self.options.folder, word)))
+        homes = (os.path.dirname(self.python.path), os.path.join(self.python.prefix, "bin"))
+        if "/" not in word or folder not in homes:
+            return word
+        twin = os.path.join(scripts, "python" if _INTERPRETER.fullmatch(name) else name)
+        return twin if os.path.exists(twin) else word
+
+
+def find_origin(trial: Trial, options: Options, crash: Crash) -> Origin:
+    for word in _interpreter_names(trial, options, crash):
+        path = _locate(word, trial, options)
+        if path and (python := probe(path, options.environment)):
+            return Origin(python, installed_in(*python.sites), trial, options)
+    raise LastgaspError(
+        f"The Python that {trial.command[0]} uses could not be found.",
+        "Activate its environment, or name it in the command: -- /path/to/python script.py",
+    )
+
+
+def _interpreter_names(trial: Trial, options: Options, crash: Crash) -> Iterator[str]:
+    """From the command or its first line, and for a shell script from the crashed process."""
+    for first, *rest in filter(None, (trial.command, crash.process.command)):
+        if _INTERPRETER.fullmatch(os.path.basename(first)):
+            yield first
+        if named := interpreter_of(_locate(first, trial, options) or ""):
+            yield named
+        yield from (word for word in rest if _INTERPRETER.fullmatch(os.path.basename(word)))
+    yield from ("python", "python3")
+
+
+def interpreter_of(script: str) -> str | None:
+    """The Python that a script's first line names."""
+    match = _SHEBANG.match(read_file(script, 1024))
+    return os.fsdecode(match["quoted"] or match["plain"]) if match else None
+
+
+def _search_path(trial: Trial, options: Options) -> str:
+    return trial.env.get("PATH") or options.environment.get("PATH") or os.defpath
+
+
+def _locate(word: str, trial: Trial, options: Options) -> str | None:
+    name = os.path.join(options.folder, word) if "/" in word else word
+    found = shutil.which(name, path=_search_path(trial, options))
+    return found and os.path.abspath(os.path.join(options.folder, found))
+
+
+def installed_in(*sites: str) -> dict[str, Distribution]:
+    """By name. Of two with one name, the one that is imported."""
+    return {d.package.name: d for site in reversed(sites) for d in distributions_in(site)}
+
+
+def requirements_of(
+    distribution: Distribution, python: Python, extras: frozenset[str] = frozenset()
+) -> Iterator[Requirement]:
+    for text in distribution.header("requires-dist"):
+        with contextlib.suppress(InvalidRequirement, ValueError, KeyError):
+            marker = (requirement := Requirement(text)).marker
+            settings = (python.markers | {"extra": extra} for extra in ("", *extras))
+            if marker is None or any(map(marker.evaluate, settings)):
+                yield requirement
+
+
+def parse_version(text: str | None) -> Version | None:
+    try:
+        return Version(text or "")
+    except InvalidVersion:
+        return None

@@ -1,0 +1,1 @@
+"""The user's package indexes, and the releases on them."""

@@ -1,0 +1,188 @@
+"""Lists the releases of a package that an interpreter can install."""
+
+import contextlib
+import os
+import ssl
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+from urllib.parse import urlsplit
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.tags import Tag
+from packaging.utils import parse_sdist_filename, parse_wheel_filename
+from packaging.version import Version
+
+from lastgasp.bisect.environments.interpreters import Python
+from lastgasp.bisect.index.settings import Sources
+from lastgasp.bisect.uv import unreachable
+
+if TYPE_CHECKING:
+    from unearth import Link
+    from unearth.fetchers import Fetcher, PyPIClient
+
+_SECONDS = 30.0
+_ACCEPT = "application/vnd.pypi.simple.v1+json, text/html; q=0.1"
+
+
+@dataclass(frozen=True)
+class Allowed:
+    """The kinds of release that are skipped unless the user asks."""
+
+    prereleases: bool = False
+    yanked: bool = False
+    source_builds: bool = False
+
+
+@dataclass(frozen=True)
+class Release:
+    version: Version
+    time: datetime | None
+    """Of its first file, if the index tells."""
+    yanked: bool
+    wheel: bool
+    """It has a wheel for the interpreter."""
+    buildable: bool
+    """It has a source archive, and the package has no native code or the user allows builds."""
+
+
+@dataclass(frozen=True)
+class _File:
+    version: Version
+    tags: frozenset[Tag] | None
+    """None for a source archive."""
+    link: "Link"
+
+
+class Index:
+    def __init__(self, sources: Sources, variables: Mapping[str, str], allowed: Allowed) -> None:
+        self.allowed = allowed
+        self._sources, self._variables = sources, variables
+        self._files: dict[str, list[_File]] = {}
+
+    def knows(self, name: str) -> bool:
+        return bool(self._files_of(name))
+
+    def releases(self, name: str, python: Python) -> list[Release]:
+        """All that can be installed, oldest first; yanked ones and pre-releases too."""
+        files = self._files_of(name)
+        native = any(tag.platform != "any" for file in files for tag in file.tags or ())
+        by_version: dict[Version, list[_File]] = {}
+        for file in files:
+            if _admits(file.link.requires_python, python):
+                by_version.setdefault(file.version, []).append(file)
+        may_build = self.allowed.source_builds or not native
+        found = (_release(by_version[key], python, may_build) for key in sorted(by_version))
+        return [release for release in found if release.wheel or release.buildable]
+
+    def is_ordinary(self, release: Release) -> bool:
+        early = release.version.is_prerelease and not self.allowed.prereleases
+        return not early and (self.allowed.yanked or not release.yanked)
+
+    def candidates(self, name: str, python: Python) -> list[Release]:
+        ordinary = filter(self.is_ordinary, self.releases(name, python))
+        return [release for release in ordinary if release.wheel or self.allowed.source_builds]
+
+    def _files_of(self, name: str) -> list[_File]:
+        if name not in self._files:
+            files = [f for place in self._sources.links for f in _named(name, self._links(place))]
+            for index in self._sources.indexes:
+                files += (found := _named(name, self._links(f"{index.rstrip('/')}/{name}/")))
+                if found and not self._sources.merged:
+                    break
+            self._files[name] = files
+        return self._files[name]
+
+    def _links(self, place: str) -> Iterable["Link"]:
+        from unearth import Link
+        from unearth.collector import collect_links_from_location
+
+        if urlsplit(place).scheme in ("http", "https"):
+            return self._fetch(place)
+        link = Link(place) if place.startswith("file:") else Link.from_path(Path(place).absolute())
+        if not link.file_path.exists():
+            return []
+        return collect_links_from_location(cast("Fetcher", self._client), link, expand=True)
+
+    def _fetch(self, url: str) -> Iterable["Link"]:
+        """unearth's own collector would take an index that is down for one with no files."""
+        from unearth import Link
+        from unearth.collector import IndexPage, parse_html_page, parse_json_response
+
+        host = urlsplit(url).hostname
+        try:
+            reply = self._client.get(url, headers={"Accept": _ACCEPT})
+            kind = reply.headers.get("Content-Type", "")
+            page = IndexPage(Link(str(reply.url)), reply.content, reply.encoding, kind)
+            if reply.is_success:
+                return list(parse_json_response(page) if "json" in kind else parse_html_page(page))
+        except Exception as error:
+            raise unreachable(f"{host}: {error or type(error).__name__}") from None
+        # Some extra indexes answer 403 for a package that they do not have.
+        if reply.status_code == 404 or (reply.status_code == 403 and self._sources.indexes[1:]):
+            return []
+        raise unreachable(f"{host} answered {reply.status_code} {reply.reason_phrase}")
+
+    @cached_property
+    def _client(self) -> "PyPIClient":
+        from unearth.auth import MultiDomainBasicAuth
+        from unearth.fetchers import PyPIClient
+
+        variables, authorities = self._variables, self._variables.get("SSL_CERT_FILE", "")
+        context = ssl.create_default_context()
+        with contextlib.suppress(OSError):
+            if os.path.isfile(authorities):
+                context.load_verify_locations(authorities)
+            if own := variables.get("SSL_CLIENT_CERT"):
+                context.load_cert_chain(own)
+        client = PyPIClient(
+            trusted_hosts=variables.get("UV_INSECURE_HOST", "").split(),
+            verify=context,
+            timeout=_SECONDS,
+            proxy=self._sources.variables.get("HTTPS_PROXY"),
+        )
+        places = self._sources.indexes + self._sources.links
+        client.auth = MultiDomainBasicAuth(prompting=False, index_urls=places)
+        return client
+
+    def close(self) -> None:
+        if "_client" in vars(self):
+            self._client.close()
+
+
+def _named(name: str, links: Iterable["Link"]) -> list[_File]:
+    files = []
+    for link in links:
+        with contextlib.suppress(
+            ValueError
+        ):  # an egg, an installer, or a version from before rules
+            if link.is_wheel:
+                project, version, _, tags = parse_wheel_filename(link.filename)
+                file = _File(version, tags, link)
+            else:
+                project, version = parse_sdist_filename(link.filename)
+                file = _File(version, None, link)
+            files += [file] * (project == name)
+    return files
+
+
+def _admits(requires_python: str | None, python: Python) -> bool:
+    try:
+        return SpecifierSet(requires_python or "").contains(python.version, prereleases=True)
+    except InvalidSpecifier:
+        return True
+
+
+def _release(files: list[_File], python: Python, may_build: bool) -> Release:
+    wheels = [file for file in files if file.tags and not python.tags.isdisjoint(file.tags)]
+    sources = [file for file in files if file.tags is None]
+    return Release(
+        version=files[0].version,
+        time=min((file.link.upload_time for file in files if file.link.upload_time), default=None),
+        yanked=all(file.link.is_yanked for file in wheels or sources),
+        wheel=bool(wheels),
+        buildable=may_build and bool(sources),
+    )

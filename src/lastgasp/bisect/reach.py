@@ -1,0 +1,100 @@
+"""Whether a run that lacks the crash reached the crashing code. Failing earlier is no cure."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lastgasp.knowledge.frames import is_import_machinery
+from lastgasp.record.crash import Crash
+from lastgasp.record.trials import Outcome, TrialResult
+
+_FRAME = re.compile(r'^  File "(.*)", line (\d+), in (.*)', re.MULTILINE)
+_HEADER = "Traceback (most recent call last):"
+_SURVIVED = re.compile(r"^(Exception in thread|Error in atexit|Exception ignored in atexit)", re.M)
+_MISFIT = re.compile(
+    r"(\w+\.)*(ImportError|ModuleNotFoundError|AttributeError|NameError|SyntaxError)\b"
+    r"|TypeError: .*(keyword|positional|takes .* argument|incompatible function arguments)"
+    r"|.*(size changed|binary incompatib|undefined symbol)"
+)
+"""Exceptions which say that the code is missing from this release, or does not load."""
+
+
+class Call(NamedTuple):
+    file: str
+    """Without its folder, which differs between environments."""
+    function: str
+    line: int
+
+
+def got_past(crash: Crash, result: TrialResult, usual: Sequence[str | None] = ()) -> bool:
+    """`usual` holds the exceptions that the program also prints on its way to the crash."""
+    raised = result.problem is not None and result.problem not in usual
+    if result.outcome is Outcome.CLEAN:
+        return not (raised and _SURVIVED.search(result.output)) or _raised_in_time(crash, result)
+    if result.outcome is Outcome.UNTESTABLE:
+        return raised and _raised_in_time(crash, result)
+    if result.outcome is not Outcome.OTHER or result.crash is None or crash.phase == "shutdown":
+        return False
+    if result.crash.phase == "shutdown":
+        return not raised or _raised_in_time(crash, result)
+    return _order(_calls(crash), _calls(result.crash), _own_files(crash)) == 1
+
+
+def place_of_exception(crash: Crash, result: TrialResult) -> str | None:
+    """The user's innermost line in the last traceback."""
+    own = [call for call in _traceback(result.output) if call.file in _own_files(crash)]
+    return f"{own[-1].file}:{own[-1].line}" if own else None
+
+
+def _raised_in_time(crash: Crash, result: TrialResult) -> bool:
+    crashed, raised, own = _calls(crash), _traceback(result.output), _own_files(crash)
+    order = _order(crashed, raised, own)
+    if crash.phase == "shutdown" or order is None or order < 0:
+        return False
+    if _MISFIT.match(result.problem or ""):
+        return False
+    return order > 0 or _same_way_down(_below(crashed, own), _below(raised, own))
+
+
+def _order(crashed: list[Call], other: list[Call], own: set[str]) -> int | None:
+    """Whether the other stack's place in the user's code is earlier (-1), the same or later (1)."""
+    ours, theirs = ([call for call in calls if call.file in own] for calls in (crashed, other))
+    for one, two in zip(ours, theirs, strict=False):
+        if (one.file, one.function) != (two.file, two.function):
+            return None
+        if one.line != two.line:
+            return 1 if two.line > one.line else -1
+    return 0 if ours and len(ours) == len(theirs) else None
+
+
+def _same_way_down(crashed: list[str], raised: list[str]) -> bool:
+    """A new check may sit one call above the crash, but no higher."""
+    shared = [function for function in crashed if function in raised]
+    return len(shared) >= max(len(crashed) - 1, min(len(crashed), 1))
+
+
+def _below(calls: list[Call], own: set[str]) -> list[str]:
+    last = max(index for index, call in enumerate(calls) if call.file in own)
+    return [call.function for call in calls[last + 1 :]]
+
+
+def _calls(crash: Crash) -> list[Call]:
+    """Outermost first."""
+    frames = crash.crashed_thread.frames if crash.crashed_thread else []
+    return [
+        Call(os.path.basename(frame.file or ""), frame.function or "", frame.line or 0)
+        for frame in reversed(frames)
+        if frame.kind == "python" and not is_import_machinery(frame)
+    ]
+
+
+def _own_files(crash: Crash) -> set[str]:
+    frames = crash.crashed_thread.frames if crash.crashed_thread else []
+    own = (f.file for f in frames if f.kind == "python" and (f.user_code or f.file == "<string>"))
+    return {os.path.basename(file) for file in own if file}
+
+
+def _traceback(output: str) -> list[Call]:
+    found = _FRAME.findall(output.rpartition(_HEADER)[2])
+    return [Call(os.path.basename(file), name.strip(), int(line)) for file, line, name in found]
