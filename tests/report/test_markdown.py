@@ -32,7 +32,7 @@ def test_an_issue_has_all_that_is_known(lastgasp, investigated):
     expected = [
         *("<https://example.org/bugs>", "train.py:7 in main", "close_image", "new_image"),
         *("pip install imaging==1.0\npython reproduce.py", "last good 0.9, first bad 1.0"),
-        *("(Verified by running it.) `pip install imaging==0.9 numpy==1.26.4`", "Avoid it."),
+        *("Verified", "Go back. `pip install imaging==0.9 numpy==1.26.4`", "Avoid it."),
         "Python 3.11.7",
     ]
     positions = [text.index(part) for part in expected]
