@@ -11,10 +11,12 @@ from lastgasp import __version__
 
 COMMANDS = {
     "run": "run a program unchanged, and explain every crash in it",
+    "investigate": "find the cause and prove a remedy, unattended",
     "explain": "explain a crash from a log, pasted text, a core file or a saved crash",
     "list": "list the saved crashes, one entry for each bug",
     "show": "show a saved crash",
     "report": "write a bug report, a web page or a Sentry event",
+    "repeat": "rerun a program to see how often it crashes, and in which ways",
     "prune": "delete saved crashes",
 }
 

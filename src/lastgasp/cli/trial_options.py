@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import errno
 import os
 import re
 import shutil
@@ -70,7 +71,7 @@ def trial_of(command: Sequence[str]) -> Trial:
     if shutil.which(words[0]) is None:
         name = os.fsencode(words[0])
         found = "/" in words[0] and os.path.exists(name)
-        error = start_failure(name, "command", 13 if found else 2, name if found else None)
+        error = start_failure(name, "command", errno.EACCES, name if found else None)
         raise LastgaspError(error.problem, error.next_step)
     return Trial(words)
 

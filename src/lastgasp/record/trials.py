@@ -44,6 +44,11 @@ class TrialResult(Record):
     def crash(self) -> Crash | None:
         return self.crashes[0] if self.outcome in (Outcome.SAME, Outcome.OTHER) else None
 
+    @property
+    def last_words(self) -> str | None:
+        """The `problem`, or else the last line of the output."""
+        return self.problem or self.output.strip().rpartition("\n")[2][:200] or None
+
 
 class Rate(Record):
     """How often something happened, with its exact 95% interval."""
@@ -70,6 +75,7 @@ class Ending(Record):
     """Each signature that was judged to be this crash, and how many runs had it."""
     returncode: int | None = None
     problem: str | None = None
+    time_limit: float | None = None
 
 
 class Repetition(Result):
@@ -81,4 +87,7 @@ class Repetition(Result):
     """Commonest first."""
     median_seconds: float | None = None
     stopped: str | None = None
-    """`budget` or `interrupt`, if fewer runs were made than were asked for."""
+    """`budget`, `interrupt` or `error`, if that ended the runs."""
+    resumed: int = 0
+    """How many of the runs an earlier, unfinished command had made."""
+    memcheck: bool = False

@@ -13,7 +13,10 @@ _KEPT_FLAGS = {
     "nodev": kernel.NO_DEVICES,
     "noexec": kernel.NO_EXEC,
 }
-_UNREACHABLE = (errno.ENOENT, errno.EACCES, errno.ENOTDIR, errno.EINVAL, errno.ESTALE)
+_UNREACHABLE = (
+    *(errno.ENOENT, errno.ENOTDIR, errno.EINVAL, errno.ELOOP),
+    *(errno.EACCES, errno.ESTALE, errno.ENOTCONN),
+)
 """The mount is covered by another, or lies where the program cannot get either."""
 
 

@@ -79,7 +79,7 @@ def explain_absence(results: Sequence[TrialResult]) -> tuple[str, str]:
         )
     if example.returncode is None:
         return "The program did not start.", example.problem or "Check the command."
-    said = example.problem or example.output.strip().rpartition("\n")[2][:200]
+    said = example.last_words
     return (
         f"The program did not crash, but failed with status {example.returncode}"
         + (f": {said}" if said else "."),

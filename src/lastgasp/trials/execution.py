@@ -100,7 +100,8 @@ def _run(job: Job, place: Sandbox, output: Output, client: Channel) -> TrialResu
 def _watch(supervision: ConfinedSupervision, output: Output, client: Channel) -> bool:
     give_up = float("inf")
     while not supervision.ended:
-        if client in select.select([supervision, client], [], [], _TICK_SECONDS)[0]:
+        watched = [supervision.fileno(), client.fileno()]
+        if client.fileno() in select.select(watched, [], [], _TICK_SECONDS)[0]:
             return False
         if list(supervision.poll()) and supervision.crashes:
             give_up = min(give_up, time.monotonic() + LINGER_SECONDS)

@@ -60,7 +60,7 @@ def of_surroundings(command: Iterable[str], options: Options) -> str:
     beside = [os.path.dirname(path) for path in named if path.endswith(".py")]
     searched = options.environment.get("PYTHONPATH", "").split(os.pathsep)
     roots = [os.path.join(options.folder, path) for path in (*named, ".", *beside, *searched)]
-    own = [*options.outputs, *options.writable, store.folder(), "/dev/stdout", "/dev/stderr"]
+    own = [*options.outputs, *options.writable, str(store.folder()), "/dev/stdout", "/dev/stderr"]
     skipped = {os.path.realpath(os.path.join(options.folder, path)) for path in own}
     rules = (options.network, sorted(options.writable))
     return digest(__version__, variables, rules, sorted(_stamps(roots, skipped)))

@@ -23,6 +23,8 @@ from lastgasp.trials.verdict import Judge, Verdict
 
 _MEMCHECK_PATIENCE = 2
 _MEMCHECK_SLOWER = 5
+_COUNTED = TrialResult(outcome=Outcome.CLEAN)
+"""Holds the place of a result that need not be kept, since there may be thousands."""
 
 
 class Observer(Protocol):
@@ -101,7 +103,9 @@ class Runner:
     def repeat(self, trial: Trial, times: int) -> Generator[TrialResult, None, None]:
         """Runs of one trial, as they come. Close the generator to stop early."""
         with closing(self._advance([trial], lambda results: times - len(results))) as steps:
-            yield from (series.results[-1] for series in steps)
+            for series in steps:
+                result, series.results[-1] = series.results[-1], _COUNTED
+                yield result
 
     def baseline(self, trial: Trial) -> Baseline:
         """Measure the user's crash and make it the reference, or raise `NotReproduced`.

@@ -36,15 +36,23 @@ def same_crash(reference: Crash, crash: Crash) -> bool:
 
 def group_crashes(crashes: Sequence[Crash]) -> list[list[Crash]]:
     """Crashes of one bug together, the largest group first."""
-    groups: list[tuple[set[_Traits], list[Crash]]] = []
+    bugs = Bugs()
+    groups: dict[int, list[Crash]] = {}
     for crash in crashes:
+        groups.setdefault(bugs.number_of(crash), []).append(crash)
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+class Bugs:
+    """Numbers the bugs behind a series of crashes, in the order in which they first appear."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[_Traits, int] = {}
+
+    def number_of(self, crash: Crash) -> int:
         traits = _traits(crash)
-        home = next((g for g in groups if any(_same(form, traits) for form in g[0])), None)
-        if home is None:
-            groups.append(home := (set(), []))
-        home[0].add(traits)
-        home[1].append(crash)
-    return sorted((members for _, members in groups), key=len, reverse=True)
+        alike = (number for form, number in self._numbers.items() if _same(form, traits))
+        return self._numbers.setdefault(traits, next(alike, len(set(self._numbers.values()))))
 
 
 @dataclass(frozen=True)
@@ -127,6 +135,7 @@ def _traits(crash: Crash) -> _Traits:
     past = [frame for frame in history if _does_work(frame)]
     involved = frozenset(map(_owner, working + past))
     versions = {(p.name, p.version) for p in crash.packages if p.name in involved}
+    versions.add((CPYTHON, crash.interpreter.version if crash.interpreter else None))
     return _Traits(
         signature=signature,
         at_exit=crash.phase == "shutdown",
@@ -135,11 +144,11 @@ def _traits(crash: Crash) -> _Traits:
         entry=_name(working[-1]) if working else None,
         owner=_owner(working[0]) if working else None,
         involved=involved,
-        releases=frozenset({*versions, (CPYTHON, crash.interpreter and crash.interpreter.version)}),
+        releases=frozenset(versions),
         memory_fault=allocator or faulted,
         heap_damage=allocator or "heap damage" in signature,
         racing=_is_racing(crash, involved),
-        misuse=misuse and (misuse.kind, _name(past[0]) if past else None),
+        misuse=(misuse.kind, _name(past[0]) if past else None) if misuse else None,
     )
 
 

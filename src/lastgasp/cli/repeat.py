@@ -1,0 +1,82 @@
+"""Run a program many times, and tell how often it crashes and in which ways.
+
+Each run is in a sandbox: its writes are thrown away and it has no network. The status is 1 if
+nothing crashed.
+"""
+
+import argparse
+import sys
+from contextlib import closing
+
+from lastgasp import store
+from lastgasp.cli.output import check_json_path, print_note, write_json
+from lastgasp.cli.trial_options import add_trial_options, count, open_runner, trial_of
+from lastgasp.errors import LastgaspError
+from lastgasp.record.trials import Repetition
+from lastgasp.render.repeat import format_repetition
+from lastgasp.render.text import Screen, write
+from lastgasp.trials import OutOfTime, Runner, Trial
+from lastgasp.trials.tally import Tally
+
+TIMES = 20
+INTERRUPTED = 130
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [-h] [--json FILE] [--times N] [--budget TIME] [OPTIONS] -- COMMAND..."
+    parser.add_argument(
+        "--times",
+        type=count,
+        metavar="N",
+        help=f"how many runs to make (default: {TIMES}, or as many as --budget allows)",
+    )
+    add_trial_options(parser)
+    parser.add_argument("command", nargs="...", metavar="COMMAND", help="the program and arguments")
+
+
+def execute(options: argparse.Namespace) -> int:
+    check_json_path(options.json)
+    trial = trial_of(options.command).but(memcheck=bool(options.memcheck))
+    times = options.times or (None if options.budget else TIMES)
+    tally = Tally()
+    stopped, resumed, failure = None, 0, None
+    try:
+        with open_runner(options) as runner:
+            try:
+                _repeat(runner, trial, times, tally)
+            finally:
+                resumed = runner.resumed
+    except OutOfTime:
+        stopped = "budget"
+    except KeyboardInterrupt:
+        stopped = "interrupt"
+    except LastgaspError as error:
+        stopped, failure = "error", error
+    result = tally.result()
+    result.stopped, result.resumed, result.memcheck = stopped, resumed, trial.memcheck
+    saved = _save(result)
+    write_json(options.json, result)
+    if tally.runs or not failure:
+        write(sys.stdout, format_repetition(result, Screen.of(sys.stdout), saved=saved))
+    if failure:
+        raise failure
+    return INTERRUPTED if stopped == "interrupt" else int(not tally.crashed)
+
+
+def _repeat(runner: Runner, trial: Trial, times: int | None, tally: Tally) -> None:
+    runner.status("Waiting for the first run to end")
+    with closing(runner.repeat(trial, times or sys.maxsize)) as results:
+        for result in results:
+            tally.add(result)
+            left = f", {times - tally.runs} to go" if times else ""
+            runner.status(f"{tally.crashed} of {tally.runs} runs crashed{left}")
+
+
+def _save(result: Repetition) -> bool:
+    try:
+        for crash in result.crashes:
+            store.save(crash)
+    except LastgaspError as error:
+        print_note(error.problem, error.next_step)
+        return False
+    return True
