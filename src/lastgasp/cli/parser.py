@@ -17,6 +17,7 @@ COMMANDS = {
     "show": "show a saved crash",
     "report": "write a bug report, a web page or a Sentry event",
     "repeat": "rerun a program to see how often it crashes, and in which ways",
+    "reduce": "shrink a script, a notebook or an input to the least that still crashes",
     "prune": "delete saved crashes",
 }
 

@@ -33,7 +33,9 @@ _SUMMARIES: dict[Cause, str] = {
     "stack-overflow": "{subject} needs more stack than the thread has.",
     "use-after-free": "A C library called a ctypes callback that had already been freed.",
     "library-clash": "{subject} crashes only when another package is loaded before it.",
+    "finalization-order": "At exit, {actor} used something that was already cleaned up.",
 }
+_HEDGES = ("may have", "probably")
 
 
 class _Results:
@@ -64,6 +66,8 @@ def revise(evidence: Evidence, diagnosis: Diagnosis) -> None:
     _reorder_culprits(diagnosis, results)
     if _is_proven(evidence, diagnosis, results):
         diagnosis.confidence = "confirmed"
+        if diagnosis.cause in _SUMMARIES and any(word in diagnosis.summary for word in _HEDGES):
+            diagnosis.summary = _summary(evidence, diagnosis.cause)
     cures = sorted((e for e in results.all if e.cured and e.remedy), key=_size_of_change)
     has_fix = any(not cure.hides for cure in cures)
     diagnosis.remedies = [*map(_remedy, cures), *([] if has_fix else diagnosis.remedies)]
@@ -89,7 +93,11 @@ def _deepen_cause(evidence: Evidence, diagnosis: Diagnosis, results: _Results) -
         return
     if cause != diagnosis.cause:
         diagnosis.cause, diagnosis.confidence, diagnosis.remedies = cause, "likely", []
-        diagnosis.summary = _SUMMARIES[cause].format(actor=evidence.actor, subject=evidence.subject)
+        diagnosis.summary = _summary(evidence, cause)
+
+
+def _summary(evidence: Evidence, cause: Cause) -> str:
+    return _SUMMARIES[cause].format(actor=evidence.actor, subject=evidence.subject)
 
 
 def _reorder_culprits(diagnosis: Diagnosis, results: _Results) -> None:
@@ -115,11 +123,17 @@ def _is_proven(evidence: Evidence, diagnosis: Diagnosis, results: _Results) -> b
         alone = all(library.package in (None, CPYTHON) for library in evidence.crash.libraries)
         culprit_known = acted or (first == CPYTHON and alone)
         no_deeper = results.effect("memcheck") != "found"
-        return seen and culprit_known and no_deeper and (decides or "skip-teardown" in results.cured)
+        return (
+            seen and culprit_known and no_deeper and (decides or "skip-teardown" in results.cured)
+        )
     if cause in _BETWEEN_PACKAGES:
         # The mismatch was read from the binaries, and changing one side of it stops the crash.
         from_binaries = evidence.crash.binaries is not None or evidence.interpreter.size_warnings
-        return seen and bool(from_binaries) and (decides or bool(set(results.releases) & set(diagnosis.culprits[:2])))
+        return (
+            seen
+            and bool(from_binaries)
+            and (decides or bool(set(results.releases) & set(diagnosis.culprits[:2])))
+        )
     if cause in _READ_FROM_THE_PROCESS:
         return seen and acted and results.releases == [first]
     if cause in ("null-dereference", "out-of-bounds"):

@@ -4,7 +4,9 @@ from typing import Literal
 
 from lastgasp.record.base import Record
 
-Effect = Literal["same", "gone", "exception", "earlier", "other", "timeout", "found", "none", "unknown"]
+Effect = Literal[
+    "same", "gone", "exception", "earlier", "other", "timeout", "found", "none", "unknown"
+]
 
 
 class Experiment(Record):

@@ -1,0 +1,132 @@
+"""Changes one thing about how the interpreter runs the program, for an experiment.
+
+This runs as `sitecustomize`, from a copy in a folder of its own. LASTGASP_SWITCH names the change,
+and LASTGASP_SWITCHED a file to create as proof that it was made.
+"""
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any  # noqa: F401
+
+_LARGE_STACK = 512 << 20
+_JOIN_SECONDS = 5
+_kept = []  # type: list[object]
+
+
+def nothing():  # type: () -> None
+    """The control: loading this module moves things in memory, which alone can hide a crash."""
+
+
+def collector_off():  # type: () -> None
+    import gc
+
+    gc.disable()
+    vars(gc).update(collect=lambda *_, **__: 0, enable=lambda: None)
+
+
+def collector_eager():  # type: () -> None
+    import gc
+
+    gc.set_threshold(50, 3, 3)
+
+
+def skip_teardown():  # type: () -> None
+    import atexit
+
+    def leave():  # type: () -> None
+        for stream in (sys.stdout, sys.stderr):
+            try:  # noqa: SIM105
+                stream.flush()
+            except Exception:
+                pass
+        os._exit(1 if hasattr(sys, "last_value") else 0)
+
+    atexit.register(leave)  # the first to be registered runs last
+
+
+def one_thread():  # type: () -> None
+    """Pools get one worker, and a plain thread runs to its end before the next one starts."""
+    import threading
+
+    start = threading.Thread.start
+
+    def start_and_wait(thread):  # type: (Any) -> None
+        start(thread)
+        target = getattr(thread, "_target", None)
+        module = getattr(target, "__module__", None) or type(thread).__module__
+        if not module.startswith(("concurrent.", "multiprocessing.")):
+            thread.join(0.1 if thread.daemon else _JOIN_SECONDS)
+
+    setattr(threading.Thread, "start", start_and_wait)  # noqa: B010
+    _single("multiprocessing.pool", "ThreadPool", "processes")
+    _single("concurrent.futures.thread", "ThreadPoolExecutor", "max_workers")
+
+
+def _single(module, name, size):  # type: (str, str, str) -> None
+    try:
+        pool = getattr(__import__(module, fromlist=[name]), name)
+    except ImportError:
+        return
+    construct = pool.__init__
+
+    def with_one_worker(self, *arguments, **keywords):  # type: (Any, Any, Any) -> None
+        keywords.pop(size, None)
+        construct(self, 1, *arguments[1:], **keywords)
+
+    pool.__init__ = with_one_worker
+
+
+def large_stack():  # type: () -> None
+    import threading
+
+    threading.stack_size(_LARGE_STACK)
+    vars(threading).update(stack_size=lambda *_: _LARGE_STACK)
+
+
+def spawn():  # type: () -> None
+    from multiprocessing import context
+
+    names = vars(context)
+    fresh = names["_concrete_contexts"]["fork"] = names["_concrete_contexts"]["spawn"]
+    names["_default_context"]._default_context = fresh
+
+
+def keep_callbacks():  # type: () -> None
+    import ctypes
+
+    make_type = ctypes.CFUNCTYPE
+
+    def keeping_type(*arguments, **keywords):  # type: (Any, Any) -> Any
+        kind = make_type(*arguments, **keywords)  # type: Any
+        kind.__init__ = lambda callback, *_, **__: _kept.append(callback)
+        return kind
+
+    vars(ctypes).update(CFUNCTYPE=keeping_type)
+
+
+def import_first(*modules):  # type: (str) -> None
+    for module in modules:
+        __import__(module)
+
+
+def _step_aside(here):  # type: (str) -> None
+    """Leave sys.path as it would have been, and import the sitecustomize that this one hides."""
+    sys.path[:] = [path for path in sys.path if os.path.abspath(path) != here]
+    this = sys.modules.pop("sitecustomize")
+    try:
+        __import__("sitecustomize")
+    except ImportError:
+        sys.modules["sitecustomize"] = this
+    _kept.append(this)
+
+
+if __name__ == "sitecustomize":
+    _step_aside(os.path.dirname(os.path.abspath(__file__)))
+    if not hasattr(sys, "argv"):  # before 3.8 it is set later, and imports may read it
+        sys.argv = [""]
+    _words = os.environ["LASTGASP_SWITCH"].split()
+    globals()[_words[0]](*_words[1:])
+    open(os.environ["LASTGASP_SWITCHED"], "w").close()

@@ -1,0 +1,79 @@
+"""Find the cause of a crash and prove a remedy, unattended.
+
+Reruns the program in a sandbox with one thing changed at a time, tries the nearest releases of the
+suspects in throw-away environments, and shrinks the script. Nothing of yours is changed. After
+Ctrl-C or when the budget runs out it reports what it has, and the same command goes on from there.
+"""
+
+import argparse
+import sys
+
+from lastgasp import store
+from lastgasp.cli.output import check_json_path, print_error, write_json
+from lastgasp.cli.trial_options import add_trial_options, open_runner, trial_of
+from lastgasp.errors import LastgaspError
+from lastgasp.investigate.case import Case
+from lastgasp.investigate.folder import check_folder, write_folder
+from lastgasp.investigate.investigation import open_case, run_experiments
+from lastgasp.record.investigation import Investigation
+from lastgasp.render.investigation import print_investigation
+from lastgasp.trials import OutOfTime
+
+_BUDGET = 600
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--output",
+        metavar="FOLDER",
+        help="where to put the reproducer and the reports (default: beside the saved crashes)",
+    )
+    add_trial_options(parser, _BUDGET)
+    parser.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND")
+
+
+def execute(options: argparse.Namespace) -> int:
+    check_json_path(options.json)
+    trial = trial_of(options.command)
+    if options.output:
+        check_folder(options.output)
+    result = Investigation()
+    try:
+        with open_runner(options, [options.output] if options.output else []) as runner:
+            try:
+                case = open_case(runner, trial)
+                result.stopped = _investigate(case)
+            finally:
+                result.trials = runner.count
+        _keep(case, result, options.output)
+    finally:
+        write_json(options.json, result)
+    print_investigation(result, sys.stdout)
+    return 130 if result.stopped == "interrupt" else 0
+
+
+def _investigate(case: Case) -> str | None:
+    """Returns why it stopped early, if it did."""
+    try:
+        run_experiments(case)
+    except OutOfTime:
+        return "budget"
+    except KeyboardInterrupt:
+        case.runner.keep_journal = True
+        return "interrupt"
+    return None if case.runner.seconds_left else "budget"
+
+
+def _keep(case: Case, result: Investigation, output: str | None) -> None:
+    result.crashes = [case.crash, *case.other_captures]
+    result.boundaries = case.crash.boundaries
+    try:
+        for crash in result.crashes:
+            store.save(crash)
+        result.saved = True
+    except LastgaspError as error:
+        print_error(error)
+    try:
+        result.folder = str(write_folder(case.crash, output))
+    except LastgaspError as error:
+        print_error(error)

@@ -1,0 +1,63 @@
+"""The state of an investigation, and what an experiment offers to it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from lastgasp.diagnosis import conclude
+from lastgasp.diagnosis.evidence import Evidence
+from lastgasp.record.crash import Crash
+from lastgasp.record.experiments import Experiment
+from lastgasp.trials import Baseline, Runner
+
+
+@dataclass
+class Case:
+    runner: Runner
+    baseline: Baseline
+    crash: Crash
+    """The most telling capture so far. It carries the experiments and the diagnosis."""
+    other_captures: list[Crash] = field(default_factory=list)
+
+    @property
+    def evidence(self) -> Evidence:
+        return Evidence(self.crash)
+
+    @property
+    def plain(self) -> Baseline:
+        """The runs without memcheck, if the crash came in those."""
+        return self.baseline.without_memcheck or self.baseline
+
+    @property
+    def confirmed(self) -> bool:
+        return self.crash.diagnosis.confidence == "confirmed"
+
+    def cause_is(self, *causes: str) -> bool:
+        return self.crash.diagnosis.cause in causes
+
+    def seconds_for(self, runs: int) -> float:
+        return runs * self.baseline.seconds
+
+    def record(self, experiment: Experiment) -> None:
+        self.crash.experiments.append(experiment)
+        conclude(self.crash)
+
+    def adopt(self, capture: Crash) -> None:
+        """Go on with a capture that shows more, such as one from the moment of the error."""
+        capture.experiments, self.crash.experiments = self.crash.experiments, []
+        capture.boundaries, capture.reproducer = self.crash.boundaries, self.crash.reproducer
+        conclude(self.crash)
+        self.other_captures.append(self.crash)
+        self.crash = capture
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """An experiment that could tell something about this crash."""
+
+    title: str
+    """What the progress line says meanwhile."""
+    worth: float
+    """About the chance that it changes the diagnosis or gives a remedy; 0 for last of all."""
+    seconds: float
+    """What it is expected to cost."""
+    run: Callable[[], Iterable[Experiment]]

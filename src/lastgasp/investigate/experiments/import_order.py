@@ -1,0 +1,35 @@
+"""Does it matter which package is loaded first?"""
+
+from lastgasp.diagnosis.revision import SYMPTOMS
+from lastgasp.investigate.case import Case, Proposal
+from lastgasp.investigate.switch import Switch
+from lastgasp.knowledge.frames import CPYTHON
+from lastgasp.knowledge.paths import in_site_folder
+
+
+def propose(case: Case) -> Proposal | None:
+    evidence = case.evidence
+    clash = case.cause_is("library-clash", "abi-mismatch")
+    unexplained = case.cause_is(*SYMPTOMS) and not case.confirmed
+    loaded = {library.package for library in case.crash.libraries} - {None, CPYTHON}
+    victim = evidence.acting_frame
+    if not (clash or unexplained) or len(loaded) < 2 or victim is None:
+        return None
+    files = [
+        f.file if f.kind == "python" else f.library
+        for f in evidence.frames
+        if f.package == victim.package
+    ]
+    names = ((in_site_folder(file or "") or "").partition("/")[0] for file in reversed(files))
+    module = next((n.partition(".")[0] for n in names if n and not n.endswith(".libs")), "")
+    if not module.isidentifier():
+        return None
+    switch = Switch(
+        name="import-order",
+        hypothesis=f"A package that is loaded before {module} changes what {module} binds to.",
+        condition=f"With {module} imported first",
+        agent=f"import_first {module}",
+        remedy=f"Put `import {module}` before every other import.",
+        hides=True,
+    )
+    return switch.propose(case, 0.7 if clash else 0.1)
