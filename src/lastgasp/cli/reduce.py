@@ -1,0 +1,102 @@
+"""Shrink a script or a notebook to a few lines that have the same crash.
+
+With --input, shrink the program's data instead. Your files are not changed: each trial is in a
+sandbox. --output always holds the best result so far, and after Ctrl-C the same command resumes.
+The status is 1 if the program does not crash.
+"""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from lastgasp import store
+from lastgasp.cli.output import check_json_path, print_note, write_file, write_json
+from lastgasp.cli.trial_options import add_trial_options, open_runner, trial_of
+from lastgasp.errors import LastgaspError
+from lastgasp.record.crash import Result
+from lastgasp.record.scripts import ScriptResult
+from lastgasp.render.text import Screen, write
+from lastgasp.trials import NotReproduced, OutOfTime, Trial
+
+_INTERRUPTED = 130
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = (
+        "%(prog)s [-h] [--json FILE] --output FILE [--input PATH] [OPTIONS] -- COMMAND..."
+    )
+    parser.add_argument("--output", required=True, metavar="FILE", help="where the result goes")
+    parser.add_argument(
+        "--input", metavar="PATH", help="reduce this file or folder of data, and not the script"
+    )
+    add_trial_options(parser)
+    parser.add_argument("command", nargs="...", metavar="COMMAND", help="the program and arguments")
+
+
+def execute(options: argparse.Namespace) -> int:
+    check_json_path(options.json)
+    trial = trial_of(options.command)
+    try:
+        stopped = (_script if options.input is None else _input)(options, trial)
+    except NotReproduced as absence:
+        write_json(options.json, Result(trials=len(absence.results)))
+        raise
+    except (OutOfTime, KeyboardInterrupt) as stop:
+        stopped = "budget" if isinstance(stop, OutOfTime) else "interrupt"
+        write_json(options.json, ScriptResult(stopped=stopped))
+        print_note("Stopped before the crash was seen.", "The same command resumes.")
+        return _INTERRUPTED if stopped == "interrupt" else 1
+    return _INTERRUPTED if stopped == "interrupt" else 0
+
+
+def _input(options: argparse.Namespace, trial: Trial) -> str | None:
+    from lastgasp.reduce.data import reduce_input
+    from lastgasp.render.inputs import format_input_reduction
+
+    _check_apart("--json", options.json, [Path(options.input), Path(options.output)])
+    with open_runner(options, [options.output]) as runner:
+        result = reduce_input(runner, trial, options.input, options.output)
+    _save(result, options.json)
+    write(sys.stdout, format_input_reduction(result, Screen.of(sys.stdout)))
+    return result.stopped
+
+
+def _script(options: argparse.Namespace, trial: Trial) -> str | None:
+    from lastgasp.reduce.script import find_program, notebook, own_files, reduce_script
+    from lastgasp.render.scripts import format_script_reduction
+
+    program = find_program(trial.command)
+    check_json_path(options.output)
+    _check_apart("--output", options.output, users := own_files(program))
+    _check_apart("--json", options.json, [*users, Path(options.output)])
+
+    def keep(text: str) -> None:
+        content = notebook.from_script(text) if options.output.endswith(".ipynb") else text
+        write_file(options.output, content.encode())
+
+    with open_runner(options, [options.output]) as runner:
+        baseline = runner.baseline(program.trial(trial))
+        reduction = reduce_script(runner, baseline, program=program, on_best=keep)
+    result = reduction.record(program, baseline, options.output, runner.count)
+    saved = _save(result, options.json)
+    write(sys.stdout, format_script_reduction(result, Screen.of(sys.stdout), saved=saved))
+    return result.stopped
+
+
+def _check_apart(option: str, path: str | None, others: list[Path]) -> None:
+    for other in others if path else ():
+        linked = other.exists() and os.path.exists(path or "") and other.samefile(path or "")
+        if linked or os.path.realpath(other) == os.path.realpath(path or ""):
+            raise LastgaspError(
+                f"{option} {path} would overwrite {other}.", "Give a new file, such as small.py."
+            )
+
+
+def _save(result: Result, json_path: str | None) -> bool:
+    write_json(json_path, result)
+    try:
+        return bool([store.save(crash) for crash in result.crashes])
+    except LastgaspError as error:
+        print_note(error.problem, error.next_step)
+        return False

@@ -1,0 +1,147 @@
+"""Copies the local modules that a script imports into it, so that it stands alone."""
+
+import ast
+import copy
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lastgasp.errors import LastgaspError
+from lastgasp.reduce.script import syntax
+from lastgasp.reduce.script.program import Program, read_script
+
+_MOST_MODULES = 200
+
+
+@dataclass
+class _Scope:
+    """What the global names of one module become."""
+
+    names: dict[str, str] = field(default_factory=dict)
+    modules: dict[str, str] = field(default_factory=dict)
+    """The names that stand for local modules."""
+
+
+@dataclass(frozen=True)
+class Bundle:
+    tree: ast.Module
+    files: list[Path]
+    """The modules in it."""
+
+
+def bundle(program: Program) -> Bundle:
+    tree = syntax.parse(program.text)
+    bundler = _Bundler(program.folder, tree)
+    if program.package:
+        bundler.include(program.package)
+    bundler.add(tree, _Scope(), program.package)
+    body = sorted(bundler.body, key=lambda node: not syntax.is_future(node))
+    return Bundle(syntax.module(body), bundler.files)
+
+
+def own_files(program: Program) -> list[Path]:
+    """The script, the local modules that it imports, and the files that its arguments name."""
+    named = (Path(word.rpartition("=")[2]) for word in program.arguments)
+    return [program.source, *bundle(program).files, *filter(os.path.isfile, named)]
+
+
+def _defined(tree: ast.Module) -> set[str]:
+    nodes = (node for node in syntax.walk_scope(tree.body) if not isinstance(node, ast.alias))
+    return set(filter(None, map(syntax.bound_name, nodes)))
+
+
+def _is_main_guard(node: ast.stmt) -> bool:
+    return isinstance(node, ast.If) and syntax.source(node.test) == "__name__ == '__main__'"
+
+
+class _Bundler:
+    def __init__(self, folder: Path, script: ast.Module) -> None:
+        self.body: list[ast.stmt] = []
+        self.files: list[Path] = []
+        self._folder = folder
+        self._scopes: dict[str, _Scope] = {}
+        self._taken = _defined(script)
+
+    def include(self, name: str) -> bool:
+        """Add a module and its parents, once. False if it is not a local one that can be read."""
+        parent = name.rpartition(".")[0]
+        if name in self._scopes or not name or (parent and not self.include(parent)):
+            return name in self._scopes
+        base = self._folder.joinpath(*name.split("."))
+        file = next(filter(Path.is_file, [base / "__init__.py", base.with_suffix(".py")]), None)
+        if len(self.files) >= _MOST_MODULES or not (file or any(base.glob("*.py"))):
+            return False
+        try:
+            tree = syntax.parse(read_script(file) if file else "")
+        except LastgaspError:
+            return False
+        self.files += [file] if file else []
+        scope = self._scopes[name] = _Scope()
+        for defined in sorted(_defined(tree)):
+            scope.names[defined] = syntax.unused_name(defined, self._taken)
+            self._taken.add(scope.names[defined])
+        body = [node for node in tree.body if not _is_main_guard(node)]
+        self.add(syntax.module(body), scope, parent if file and file.stem != "__init__" else name)
+        return True
+
+    def add(self, tree: ast.Module, scope: _Scope, package: str) -> None:
+        for node in tree.body:
+            edit: dict[ast.AST, list[ast.AST]] = {}
+            for part in syntax.walk(node):
+                if isinstance(part, ast.Import):
+                    edit |= {alias: [] for alias in part.names if self._import(alias, scope)}
+                elif isinstance(part, ast.ImportFrom) and self._import_from(part, scope, package):
+                    edit[part] = []
+            edit |= self._references(node, scope)
+            self.body += syntax.edited(syntax.module([node]), edit).body
+
+    def _import(self, alias: ast.alias, scope: _Scope) -> bool:
+        if not self.include(alias.name):
+            return False
+        name = alias.asname or alias.name.partition(".")[0]
+        scope.modules[name] = alias.name if alias.asname else name
+        return True
+
+    def _import_from(self, node: ast.ImportFrom, scope: _Scope, package: str) -> bool:
+        start = package.split(".")[: package.count(".") + 2 - node.level] if node.level else []
+        name = ".".join(filter(None, [*start, node.module]))
+        if not self.include(name):
+            return False
+        exported = self._scopes[name]
+        for alias in node.names:
+            local = alias.asname or alias.name
+            if alias.name == "*":
+                scope.names |= exported.names
+            elif alias.name not in exported.names and self.include(f"{name}.{alias.name}"):
+                scope.modules[local] = f"{name}.{alias.name}"
+            else:
+                scope.names[local] = exported.names.get(alias.name, alias.name)
+        return True
+
+    def _references(self, root: ast.stmt, scope: _Scope) -> dict[ast.AST, list[ast.AST]]:
+        edit = syntax.renaming(root, scope.names)
+        for node in syntax.find(root, ast.Attribute):
+            if (owner := self._module(node.value, scope)) and not self._module(node, scope):
+                edit[node] = [
+                    ast.Name(self._scopes[owner].names.get(node.attr, node.attr), node.ctx)
+                ]
+        for declaration in syntax.find(root, ast.Global):
+            edit[declaration] = [ast.Global([scope.names.get(n, n) for n in declaration.names])]
+        if isinstance(root, syntax.DEFINITIONS) and root.name in scope.names:
+            renamed = copy.copy(root)
+            renamed.name = scope.names[root.name]
+            edit[root] = [renamed]
+        return edit
+
+    def _module(self, node: ast.expr, scope: _Scope) -> str | None:
+        """The local module that an expression names."""
+        if isinstance(node, ast.Name):
+            return scope.modules.get(node.id)
+        if isinstance(node, ast.Attribute) and (owner := self._module(node.value, scope)):
+            name = self._scopes[owner].modules.get(node.attr, f"{owner}.{node.attr}")
+            return (
+                name
+                if name in self._scopes and node.attr not in self._scopes[owner].names
+                else None
+            )
+        return None

@@ -1,0 +1,128 @@
+"""Puts the bodies of the script's functions where they are called."""
+
+import ast
+from collections.abc import Iterator
+
+from lastgasp.reduce.script import syntax
+from lastgasp.reduce.script.search import Search
+from lastgasp.reduce.script.syntax import Edit
+
+_NOT_MOVABLE = (ast.Yield, ast.YieldFrom, ast.Await, ast.Nonlocal)
+_EVALUATED_LATER = (ast.Lambda, ast.While, *syntax.COMPREHENSIONS)
+
+
+def inline_functions(search: Search) -> None:
+    search.repeat(_inlined)
+
+
+def _inlined(tree: ast.Module) -> Iterator[ast.Module]:
+    parents, read = syntax.parents(tree), syntax.loads(tree)
+    for function in syntax.find(tree, ast.FunctionDef):
+        if isinstance(parents[function], ast.ClassDef) or function.decorator_list:
+            continue
+        if any(isinstance(node, _NOT_MOVABLE) for node in syntax.walk_scope(function.body)):
+            continue
+        calls = [
+            c for c in syntax.find(tree, ast.Call) if getattr(c.func, "id", "") == function.name
+        ]
+        if (
+            not calls
+            or len(calls) != read[function.name]
+            or function.name in syntax.loads(function)
+        ):
+            continue
+        if len(calls) > 1 and syntax.count_statements(function) > 2:
+            continue
+        edit = _substituted(function, calls[0]) or _hoisted(function, calls[0], tree, parents)
+        if edit:
+            yield syntax.edited(tree, {**edit, **({function: []} if len(calls) == 1 else {})})
+    for function in syntax.find(tree, ast.FunctionDef):
+        yield from _as_lambda(function, tree, read[function.name])
+
+
+def _as_lambda(function: ast.FunctionDef, tree: ast.Module, uses: int) -> Iterator[ast.Module]:
+    match function:
+        case ast.FunctionDef(body=[ast.Return(value=value) | ast.Expr(value=value)]) if value:
+            pass
+        case ast.FunctionDef(body=[ast.Pass()]):
+            value = ast.Constant(None)
+        case _:
+            return
+    if uses == 1 and not function.decorator_list and not syntax.find(function, ast.Yield):
+        use = next(iter(syntax.renaming(tree, {function.name: ""})))
+        yield syntax.edited(tree, {function: [], use: [ast.Lambda(function.args, value)]})
+
+
+def _arguments(function: ast.FunctionDef, call: ast.Call) -> dict[str, ast.expr] | None:
+    signature = function.args
+    spread = any(isinstance(a, ast.Starred) for a in call.args) or any(
+        not k.arg for k in call.keywords
+    )
+    if signature.vararg or signature.kwarg or spread:
+        return None
+    names = [a.arg for a in signature.posonlyargs + signature.args]
+    given = dict(zip(reversed(names), reversed(signature.defaults), strict=False))
+    defaults = zip(signature.kwonlyargs, signature.kw_defaults, strict=True)
+    given |= {a.arg: default for a, default in defaults if default}
+    given |= dict(zip(names, call.args, strict=False))
+    return given | {str(keyword.arg): keyword.value for keyword in call.keywords}
+
+
+def _substituted(function: ast.FunctionDef, call: ast.Call) -> Edit | None:
+    """For a function that is one expression, wherever the call is."""
+    match function.body:
+        case [ast.Return(value=ast.expr() as value)] if (
+            given := _arguments(function, call)
+        ) is not None:
+            read = syntax.loads(value)
+            if all(read[name] <= 1 or not syntax.find(a, ast.Call) for name, a in given.items()):
+                uses = {n: [given[n.id]] for n in syntax.find(value, ast.Name) if n.id in given}
+                return {call: [syntax.edited(value, uses)]}
+    return None
+
+
+def _hoisted(
+    function: ast.FunctionDef, call: ast.Call, tree: ast.Module, parents: dict[ast.AST, ast.AST]
+) -> Edit | None:
+    """The body goes before the statement that holds the call."""
+    holder: ast.AST = call
+    while not isinstance(holder, ast.stmt):
+        if isinstance(holder := parents[holder], _EVALUATED_LATER):
+            return None
+    returns = [n for n in syntax.walk_scope(function.body) if isinstance(n, ast.Return)]
+    if (given := _arguments(function, call)) is None or len(returns) > 1:
+        return None
+    names = _local_names(function, given, tree)
+    rename = syntax.renaming(function, names)
+    body: list[ast.AST] = [
+        syntax.assign(names.get(name, name), value)
+        for name, value in given.items()
+        if getattr(value, "id", None) != names.get(name, name)
+    ]
+    result: ast.expr = ast.Constant(None)
+    edit: dict[ast.AST, list[ast.AST]] = {n: [] for n in function.body if isinstance(n, ast.Global)}
+    if returns and returns[0].value and returns[0] is function.body[-1]:
+        result, edit[returns[0]] = syntax.edited(returns[0].value, rename), []
+    elif returns and returns[0].value:
+        result = syntax.load(name := syntax.unused_name("result", syntax.bindings(tree)))
+        edit[returns[0]] = [syntax.assign(name, returns[0].value)]
+    elif returns:
+        edit[returns[0]] = []
+    body += syntax.edited(syntax.module(function.body), rename | edit).body
+    unused = (
+        isinstance(holder, ast.Expr) and holder.value is call and not syntax.find(result, ast.Call)
+    )
+    return {holder: body if unused else [*body, syntax.edited(holder, {call: [result]})]}
+
+
+def _local_names(
+    function: ast.FunctionDef, given: dict[str, ast.expr], tree: ast.Module
+) -> dict[str, str]:
+    """New names for the locals that would take the place of a name outside."""
+    others = {node: [] for node in syntax.find(tree, ast.FunctionDef) if node is function}
+    outside = syntax.edited(tree, others)
+    shared = {name for node in syntax.find(function, ast.Global) for name in node.names}
+    passed = {name for name, value in given.items() if getattr(value, "id", None) == name}
+    stored = {n.id for n in syntax.find(function, ast.Name) if isinstance(n.ctx, ast.Store)}
+    clashing = ((stored | given.keys()) & syntax.loads(outside).keys()) - shared - passed
+    return {name: syntax.unused_name(name, syntax.bindings(tree)) for name in clashing}

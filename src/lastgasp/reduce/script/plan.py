@@ -1,0 +1,70 @@
+"""The order of the passes: those that use what a run reveals first, blind deletion last."""
+
+from collections.abc import Callable, Sequence
+
+from lastgasp.reduce.script import syntax
+from lastgasp.reduce.script.passes import (
+    classes,
+    deletion,
+    expressions,
+    functions,
+    literals,
+    loops,
+    unused,
+    variables,
+)
+from lastgasp.reduce.script.replay import replays
+from lastgasp.reduce.script.search import Search, size
+
+Pass = Callable[[Search], object]
+
+_SMALL = 12
+"""Statements. If a replay ends up longer, the program's own structure is tried as well."""
+_WORTH_A_ROUND = 40
+"""A round that gains less than half a line is the last."""
+
+_TIDY: list[Pass] = [unused.drop_unused]
+_RESTRUCTURE: list[Pass] = [
+    *(deletion.drop_annotations, *_TIDY, literals.use_seen_values, *_TIDY),
+    *(classes.flatten_classes, functions.inline_functions, loops.unroll_loops, *_TIDY),
+]
+_SHRINK: list[Pass] = [
+    *(loops.roll_repeats, deletion.delete_statements, *_TIDY, loops.roll_repeats),
+    *(deletion.unwrap_blocks, expressions.hoist_operands, variables.inline_variables),
+    *(expressions.drop_keywords, expressions.drop_items, expressions.drop_last_arguments),
+    *(expressions.shorten_texts, *_TIDY),
+]
+
+
+def shrink(search: Search, announce: Callable[[str], None], prepare: Callable[[str], None]) -> None:
+    """Run passes until none helps. The result is `search.best`.
+
+    `prepare` gets the text that many trials are about to start from.
+    """
+
+    def run(passes: Sequence[Pass]) -> None:
+        for step in passes:
+            announce(step.__name__.replace("_", " ").capitalize())
+            search.run(step)
+
+    def run_rounds(passes: Sequence[Pass]) -> None:
+        prepare(search.text)
+        while True:
+            before = size(search.text)
+            run([*passes, *_SHRINK])
+            if size(search.text)[0] > before[0] - _WORTH_A_ROUND:
+                return
+
+    whole = search.text
+    announce("Replay the library calls")
+    if search.run(replay_calls):
+        run_rounds([])
+        if syntax.count_statements(syntax.parse(search.best)) <= _SMALL:
+            return
+        search.move_to(whole)
+    run_rounds([unused.drop_unexecuted, *_RESTRUCTURE])
+
+
+def replay_calls(search: Search) -> None:
+    if trace := search.observe():
+        search.first(replays(trace))

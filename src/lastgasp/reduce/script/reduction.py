@@ -1,0 +1,202 @@
+"""One reduction, from the user's command to a confirmed script."""
+
+import os
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from lastgasp.errors import LastgaspError
+from lastgasp.knowledge.phrases import listed
+from lastgasp.record.crash import Crash
+from lastgasp.record.followup import Reproducer
+from lastgasp.record.scripts import ReducedScript, ScriptResult
+from lastgasp.redaction import MASK, mask_command, mask_source
+from lastgasp.reduce.script import plan, syntax
+from lastgasp.reduce.script.bundle import bundle
+from lastgasp.reduce.script.oracle import TrialOracle
+from lastgasp.reduce.script.program import Program, find_program
+from lastgasp.reduce.script.search import Search
+from lastgasp.reduce.script.validity import Validity
+from lastgasp.trials import Baseline, OutOfTime, Rate, Runner
+
+_FINAL_RUNS = 3
+_FLAKY_FINAL_RUNS = 40
+_ATTEMPTS_IN_LOOP = 20
+
+
+@dataclass
+class ScriptReduction:
+    """How far a reduction has come."""
+
+    text: str | None = None
+    """The smallest script that has had the crash in a fresh process. None before the first."""
+    arguments: list[str] = field(default_factory=list)
+    """What it must be run with."""
+    modules: list[Path] = field(default_factory=list)
+    """Local modules that could not be copied into it."""
+    rate: Rate | None = None
+    """Of the final runs. None if the reduction was stopped before them."""
+    forked_runs: int = 0
+    """Add them to `Runner.count`."""
+    stopped: str | None = None
+    """`budget` or `interrupt`."""
+
+    def reproducer(self, crash: Crash, file_name: str = "reproduce.py") -> Reproducer | None:
+        if self.text is None:
+            return None
+        packages = (p for p in crash.packages if p.version and p.name != "cpython")
+        return Reproducer(
+            script=masked(self.text),
+            file_name=file_name,
+            command=["python", file_name, *mask_command(self.arguments)],
+            requirements=sorted(f"{package.name}=={package.version}" for package in packages),
+        )
+
+    def record(
+        self, program: Program, baseline: Baseline, output: str, trials: int
+    ) -> ScriptResult:
+        """Also gives the baseline's crash its reproducer."""
+        plain = baseline.without_memcheck or baseline
+        result = ScriptResult(crashes=[plain.crash], rate=plain.rate, stopped=self.stopped)
+        result.trials = trials + self.forked_runs
+        if self.text is not None:
+            name = Path(output).name if output.endswith(".py") else "reproduce.py"
+            plain.crash.reproducer = self.reproducer(plain.crash, name)
+            result.notes = list(self._notes(plain))
+            result.reduced_script = ReducedScript(
+                script=str(program.source),
+                output=output,
+                lines_before=_count_lines(program.text),
+                lines_after=_count_lines(self.text),
+                rate=self.rate,
+            )
+        return result
+
+    def _notes(self, baseline: Baseline) -> Iterator[str]:
+        if self.arguments:
+            yield f"Run it with its arguments: {shlex.join(mask_command(self.arguments))}"
+        if self.modules:
+            yield f"It still needs your {listed([path.name for path in self.modules])} beside it."
+        if baseline.trial.memcheck:
+            yield "The crash was reduced under the memory checker: use lastgasp run --memcheck."
+        if self.text and masked(self.text) != self.text:
+            yield "It needs what looks like a secret from your script. Check it before you share it."
+
+
+def _count_lines(text: str) -> int:
+    return sum(bool(line.strip()) for line in text.splitlines())
+
+
+def masked(text: str) -> str:
+    return "".join(map(mask_source, text.splitlines(keepends=True)))
+
+
+def reduce_script(
+    runner: Runner,
+    baseline: Baseline,
+    *,
+    program: Program | None = None,
+    deadline: float = float("inf"),
+    on_best: Callable[[str], None] = lambda text: None,
+) -> ScriptReduction:
+    """Shrink the script that the baseline's command runs; `on_best` gets each confirmed text.
+
+    It returns what it has at Ctrl-C, when the runner's budget is spent, or at the first trial
+    after `deadline` on the clock of `time.monotonic`. Raises `LastgaspError` if the command has no
+    script that can be read.
+    """
+    program = program or find_program(baseline.trial.command)
+    oracle = TrialOracle(runner, baseline, program, deadline)
+    result = ScriptReduction()
+
+    def keep(text: str) -> None:
+        result.text, result.arguments = text, oracle.arguments
+        on_best(text)
+
+    try:
+        runner.status("Making the script stand alone")
+        keep(text := _standing_alone(program, oracle))
+        search = Search(text, oracle, _validity(text, baseline.crash), keep)
+        plan.shrink(search, runner.status, oracle.consider_forking)
+        runner.status("Confirming the result")
+        _confirm(search.history, oracle, result, keep)
+    except OutOfTime:
+        result.stopped = "budget"
+    except KeyboardInterrupt:
+        result.stopped, runner.keep_journal = "interrupt", True
+    finally:
+        runner.established = baseline
+    result.forked_runs = oracle.forked_runs
+    result.modules = bundle(replace(program, text=result.text or "", package="")).files
+    return result
+
+
+def _standing_alone(program: Program, oracle: TrialOracle) -> str:
+    """The script with its modules and arguments in it and its secrets out, as far as it crashes so."""
+    whole = bundle(program)
+    shown = mask_command(list(program.arguments))
+    pairs = zip(program.arguments, shown, strict=True)
+    oracle.censor.learn(word.rpartition("=")[2] for word, safe in pairs if MASK in safe)
+    texts = [syntax.render(whole.tree)] * bool(whole.files) + [program.text]
+    for text in texts:
+        for candidate, arguments in _variants(text, list(program.arguments), shown):
+            oracle.arguments = arguments
+            untouched = candidate == program.text and arguments == list(program.arguments)
+            if (untouched and program.path == str(program.source)) or oracle.crashes_alone(
+                candidate
+            ):
+                return candidate
+    raise LastgaspError(
+        f"{program.source} does not have the crash when it is run as a plain script.",
+        "Write a script that calls the code which crashes, and reduce that.",
+        status=1,
+    )
+
+
+def _variants(text: str, arguments: list[str], shown: list[str]) -> Iterator[tuple[str, list[str]]]:
+    texts = [each for each in dict.fromkeys([masked(text), text]) if _parses(each)]
+    if arguments:
+        preamble = syntax.parse(f"import sys\nsys.argv[1:] = {shown!r}").body
+        for each in texts:
+            yield syntax.render(syntax.with_preamble(syntax.parse(each), preamble)), []
+    yield from ((each, arguments) for each in texts)
+
+
+def _parses(text: str) -> bool:
+    try:
+        return bool(syntax.parse(text))
+    except SyntaxError:
+        return False
+
+
+def _validity(text: str, crash: Crash) -> Validity:
+    version = (crash.interpreter and crash.interpreter.version) or ""
+    is_ours = version.startswith("{}.{}.".format(*sys.version_info))
+    python = crash.process.executable if version and not is_ours else None
+    return Validity(text, python if "python" in os.path.basename(python or "") else None)
+
+
+def _confirm(
+    history: list[str], oracle: TrialOracle, result: ScriptReduction, keep: Callable[[str], None]
+) -> None:
+    """New runs must bear the result out. If they do not, an earlier one takes its place."""
+    for text in reversed(history):
+        rate = oracle.measure(text, _FINAL_RUNS if oracle.plain.reliable else _FLAKY_FINAL_RUNS)
+        if rate.count < rate.runs:
+            text, rate = _more_often(text, oracle)
+        if rate.count and rate.high >= oracle.usual_rate.value:
+            break
+    result.rate = rate
+    keep(text)
+
+
+def _more_often(text: str, oracle: TrialOracle) -> tuple[str, Rate]:
+    """Going round a loop gives a flaky crash many chances in one run."""
+    body = syntax.parse(text).body
+    imports = [node for node in body if isinstance(node, syntax.IMPORTS)]
+    loop = syntax.counted_loop(_ATTEMPTS_IN_LOOP, (node for node in body if node not in imports))
+    looped = syntax.render(syntax.module([*imports, loop]))
+    once, often = (oracle.measure(each, _FLAKY_FINAL_RUNS) for each in (text, looped))
+    return (looped, often) if often.count > once.count else (text, once)

@@ -1,0 +1,265 @@
+"""Turns a trace into the list of what the program asked of its libraries.
+
+The program's own functions, classes, generators and loops do not appear in it. An operand is a
+value that was seen, and an object in it leads back to the operation that made it.
+"""
+
+import ast
+import builtins
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from lastgasp.reduce.script import syntax
+from lastgasp.reduce.script.instrument import Site, changes_object, children, is_watched
+from lastgasp.reduce.script.trace import Event, Trace
+from lastgasp.reduce.script.values import Container, Object, Value, leaves
+
+_OPERATORS = (ast.Call, ast.Attribute, ast.Subscript, ast.BinOp, ast.UnaryOp, ast.Compare)
+
+
+@dataclass(eq=False)
+class Operation:
+    index: int
+    template: ast.AST
+    """The code as the program has it, with the operands in it."""
+    operands: dict[ast.AST, Value] = field(default_factory=dict)
+    origins: dict[str, "Origin"] = field(default_factory=dict)
+    """Where the objects in the operands came from."""
+    result: Value | None = None
+    """None if it raised an exception, or never returned."""
+    name: str | None = None
+    """What the program called the result."""
+    for_effect: bool = False
+    """The program made no use of a result."""
+    released: int | None = None
+    """The index of the first operation after its result died."""
+    items: int = 0
+    """For a loop, how many items it has taken."""
+    repeats: int = 1
+    """How often its code ran in all."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    operation: Operation
+    path: str = ""
+    """Subscripts that lead from the result to the object."""
+
+
+@dataclass(frozen=True)
+class _Shape:
+    """What is known about an operation before it runs."""
+
+    node: ast.AST
+    template: ast.AST
+    operands: dict[ast.AST, Site]
+    for_effect: bool = False
+
+
+def read_operations(trace: Trace) -> list[Operation]:
+    reader = _Reader(trace)
+    for event in trace.events:
+        reader.read(event)
+    return reader.operations
+
+
+def _operands(node: ast.AST) -> Iterator[ast.AST]:
+    for child in children(node):
+        yield from [child] if is_watched(child) else _operands(child)
+
+
+def _list_of(node: ast.expr) -> ast.Call:
+    return ast.Call(syntax.load("list"), [node], [])
+
+
+def _method(node: ast.expr, name: str, *arguments: ast.expr) -> ast.Call:
+    return ast.Call(ast.Attribute(node, name, ast.Load()), list(arguments), [])
+
+
+class _Reader:
+    def __init__(self, trace: Trace) -> None:
+        self.operations: list[Operation] = []
+        self._trace = trace
+        self._parents = syntax.parents(trace.tree)
+        self._imported = syntax.imported_names(trace.tree)
+        self._own_names = set(syntax.bindings(trace.tree)) - self._imported
+        self._begun_by: dict[Site, list[_Shape]] = defaultdict(list)
+        self._latest: dict[tuple[int, Site], Value] = {}
+        self._running: dict[tuple[int, ast.AST], Operation] = {}
+        self._origins: dict[str, Origin] = {}
+        for shape in filter(None, map(self._shape, syntax.walk(trace.tree))):
+            if shape.operands:
+                self._begun_by[[*shape.operands.values()][-1]].append(shape)
+
+    def _is_fixed(self, node: ast.AST) -> bool:
+        """A dotted name that means the same in any script with these imports."""
+        name = syntax.root_name(node)
+        if name is None or name in self._own_names:
+            return False
+        return name in self._imported or (hasattr(builtins, name) and name[0] != "_")
+
+    def _shape(self, node: ast.AST) -> _Shape | None:
+        def shape(template: ast.AST, *parts: ast.AST, effect: bool = False) -> _Shape:
+            return _Shape(node, template, {part: Site(part, "value") for part in parts}, effect)
+
+        if isinstance(node, (*_OPERATORS, ast.JoinedStr)) and is_watched(node):
+            effect = isinstance(self._parents[node], ast.Expr)
+            return None if self._is_fixed(node) else shape(node, *_operands(node), effect=effect)
+        if isinstance(node, ast.Assign) and changes_object(node):
+            value = filter(is_watched, [node.value])
+            return shape(node, *value, *_operands(node.targets[0]), effect=True)
+        if changes_object(node):
+            return shape(node, *_operands(node), effect=True)
+        if isinstance(node, ast.AugAssign):
+            operands = {node.target: Site(node, "before")} | shape(node, *_operands(node)).operands
+            return _Shape(node, ast.BinOp(node.target, node.op, node.value), operands)
+        if isinstance(node, ast.For | ast.comprehension):
+            return shape(_list_of(node.iter), node.iter)
+        if isinstance(node, ast.withitem):
+            return shape(_method(node.context_expr, "__enter__"), node.context_expr, effect=True)
+        return None
+
+    def read(self, event: Event) -> None:
+        if (site := event.site) is None:
+            origin = self._origins.pop(str(event.value), None)
+            if origin and not origin.path:
+                origin.operation.released = len(self.operations)
+            return
+        self._latest[event.thread, site] = event.value
+        if site.role == "bound" and not isinstance(site.node, ast.withitem):
+            self._take_item(event, site.node)
+        elif site.role != "before":
+            self._finish(event, site.node)
+        if site.role == "value":
+            self._introduce(site.node, event.value)
+        for shape in self._begun_by.get(site, ()):
+            self._begin(event.thread, shape)
+
+    def _add(self, template: ast.AST, operands: dict[ast.AST, Value]) -> Operation:
+        objects = [leaf for value in operands.values() for leaf, _ in leaves(value)]
+        ids = [leaf.id for leaf in objects if isinstance(leaf, Object) and leaf.id in self._origins]
+        origins = {id: self._origins[id] for id in ids}
+        self.operations.append(Operation(len(self.operations), template, operands, origins))
+        return self.operations[-1]
+
+    def _begin(self, thread: int, shape: _Shape) -> None:
+        self._running.pop((thread, shape.node), None)
+        seen = {node: self._latest.pop((thread, s), None) for node, s in shape.operands.items()}
+        values = {node: value for node, value in seen.items() if value is not None}
+        if len(values) < len(seen) or not _reaches_library(shape, values):
+            return
+        operands = {n: v for n, v in values.items() if not (self._is_fixed(n) and _is_constant(v))}
+        operation = self._running[thread, shape.node] = self._add(shape.template, operands)
+        operation.for_effect = shape.for_effect
+        operation.repeats = self._trace.count(next(iter(values)), "value") or 1
+
+    def _finish(self, event: Event, node: ast.AST) -> None:
+        if isinstance(node, ast.With):
+            self._leave(event.thread, node)
+        key = (event.thread, node)
+        if isinstance(node, syntax.COMPREHENSIONS) and not isinstance(node, ast.GeneratorExp):
+            for part in node.generators:
+                if loop := self._running.get((event.thread, part)):
+                    loop.result = "None"
+        operation = self._running.get(key)
+        if operation is None or operation.result is not None:
+            return
+        operation.result = event.value
+        parent = self._parents[node]
+        if isinstance(node, ast.withitem):
+            self._name_context(operation, node)
+        elif isinstance(parent, ast.Assign | ast.AnnAssign):
+            target = parent.targets[0] if isinstance(parent, ast.Assign) else parent.target
+            operation.name = _name_of(target)
+        self._note_origins(operation, event.value, "")
+
+    def _name_context(self, entering: Operation, item: ast.withitem) -> None:
+        """A context must outlive the statement that enters it, so it needs a name."""
+        entering.name = _name_of(item.optional_vars)
+        for origin in entering.origins.values():
+            is_same = entering.result in entering.operands.values()
+            origin.operation.name = (
+                origin.operation.name or (is_same and entering.name) or "context"
+            )
+
+    def _leave(self, thread: int, node: ast.With) -> None:
+        for item in reversed(node.items):
+            if entering := self._running.pop((thread, item), None):
+                call = _method(item.context_expr, "__exit__", *[ast.Constant(None)] * 3)
+                leaving = self._add(call, entering.operands)
+                leaving.origins, leaving.for_effect, leaving.result = entering.origins, True, "None"
+
+    def _take_item(self, event: Event, loop: ast.AST) -> None:
+        if operation := self._running.get((event.thread, loop)):
+            operation.name = operation.name or "items"
+            self._note_origins(operation, event.value, f"[{operation.items}]")
+            operation.items += 1
+
+    def _note_origins(self, operation: Operation, result: Value, prefix: str) -> None:
+        given = {leaf for value in operation.operands.values() for leaf, _ in leaves(value)}
+        for leaf, path in leaves(result, prefix):
+            if isinstance(leaf, Object) and path is not None and not leaf.own:
+                perhaps_new = leaf.id.startswith("?") and leaf not in given
+                if perhaps_new or leaf.id not in self._origins:
+                    self._origins[leaf.id] = Origin(operation, path)
+
+    def _introduce(self, node: ast.AST, value: Value) -> None:
+        """Note the objects that no operation makes, and the names that the program uses."""
+        if not isinstance(value, Object):
+            return
+        if origin := self._origins.get(value.id):
+            operation = origin.operation
+            if isinstance(node, ast.Name) and not origin.path and operation.operands:
+                operation.name = operation.name or node.id
+        elif template := self._standing_for(node, value):
+            operation = self._add(template, {})
+            operation.result = value
+            self._origins[value.id] = Origin(operation)
+
+    def _standing_for(self, node: ast.AST, value: Object) -> ast.AST | None:
+        if self._is_fixed(node):
+            return node if _is_constant(value) else None
+        if value.defined is None:
+            return None
+        named = (n for n in syntax.walk(self._trace.tree) if syntax.bound_name(n) == value.defined)
+        found = node if isinstance(node, ast.Lambda) else next(named, None)
+        if not isinstance(found, (ast.Lambda, *syntax.DEFINITIONS)):
+            return None
+        free = syntax.loads(found).keys() - syntax.bindings(found).keys()
+        return None if free & self._own_names else found
+
+
+def _name_of(target: ast.AST | None) -> str | None:
+    match target:
+        case ast.Name(id=name) | ast.Attribute(attr=name):
+            return name
+    return None
+
+
+def _is_constant(value: Value) -> bool:
+    """Whether a library's dotted name says more than its value, as `os.O_RDWR` does."""
+    if isinstance(value, Object):
+        return not (value.own or value.defined)
+    return isinstance(value, str) and not value.endswith(("'", '"'))
+
+
+def _reaches_library(shape: _Shape, values: dict[ast.AST, Value]) -> bool:
+    """Not so a call of the program's own code, a look into a list, or arithmetic on literals."""
+    subject = shape.template
+    if isinstance(subject, ast.Assign | ast.Delete):
+        subject = subject.targets[0]
+    elif isinstance(subject, ast.AugAssign):
+        subject = subject.target
+    if isinstance(shape.node, ast.For | ast.comprehension):
+        iterable = values[shape.node.iter]
+        return isinstance(iterable, Object) and iterable.package != "itertools" and not iterable.own
+    if isinstance(subject, ast.Call):
+        function = values.get(subject.func)
+        return not (isinstance(function, Object) and function.own)
+    if isinstance(subject, ast.Attribute | ast.Subscript):
+        owner = values.get(subject.value)
+        if isinstance(owner, Object):
+            return not owner.own
+        return isinstance(subject, ast.Attribute) and not isinstance(owner, Container)
+    return any(isinstance(leaf, Object) for value in values.values() for leaf, _ in leaves(value))

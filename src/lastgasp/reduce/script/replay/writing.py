@@ -1,0 +1,104 @@
+"""Writes chosen operations as a flat script, with the program's names."""
+
+import ast
+from collections import Counter
+from collections.abc import Collection
+from typing import Any
+
+from lastgasp.reduce.script import syntax
+from lastgasp.reduce.script.replay.operations import Operation
+from lastgasp.reduce.script.replay.slicing import Slicer
+from lastgasp.reduce.script.trace import Trace
+from lastgasp.reduce.script.values import Object, spell, with_imports
+
+
+def write_script(
+    trace: Trace, slicer: Slicer, chosen: Collection[Operation], *, truest: bool
+) -> ast.Module:
+    """With `truest`, large arrays have the items that were seen, and not zeros."""
+    imports = [n for n in syntax.walk(trace.tree) if isinstance(n, syntax.IMPORTS)]
+    imports = list({syntax.source(n): n for n in imports if trace.count(n) != 0}.values())
+    taken = {name for node in imports for name in syntax.imported_names(node)}
+    body = _Writer(slicer, chosen, taken, truest).statements()
+    return with_imports(trace.censor.clean(syntax.module([*imports, *body])))
+
+
+class _Writer:
+    def __init__(
+        self, slicer: Slicer, chosen: Collection[Operation], taken: set[str], truest: bool
+    ) -> None:
+        self._slicer, self._taken, self._truest = slicer, taken | {"list"}, truest
+        self._order = sorted(chosen, key=lambda operation: operation.index)
+        self._uses = Counter(need for op in self._order for need in slicer.needs(op))
+        self._written: dict[Operation, ast.expr] = {}
+        self._holders: dict[str, Operation] = {}
+        self._last_use: dict[Operation, int] = {}
+        for operation in reversed(self._order):
+            moment = self._last_use[operation] if self._is_inline(operation) else operation.index
+            for need in slicer.needs(operation):
+                self._last_use[need] = max(moment, self._last_use.get(need, 0))
+
+    def _is_inline(self, operation: Operation) -> bool:
+        """Whether its code goes where its result is used."""
+        if isinstance(operation.template, ast.stmt) or not self._uses[operation]:
+            return False
+        if not operation.operands and not isinstance(operation.template, ast.Call):
+            return True
+        return self._uses[operation] == 1 and not (operation.name or operation.for_effect)
+
+    def statements(self) -> list[ast.stmt]:
+        body: list[ast.stmt] = []
+        for operation in self._order:
+            code = self._code(operation)
+            if self._is_inline(operation):
+                self._written[operation] = code
+                continue
+            if self._slicer.recompute:
+                body += self._releases(operation.index)
+            body.append(self._statement(operation, code))
+        return body
+
+    def _code(self, operation: Operation) -> Any:
+        def spell_object(leaf: Object) -> ast.expr:
+            if (origin := self._slicer.origin(operation, leaf)) is None:
+                return syntax.expression(leaf.forms[-1 if self._truest else 0])
+            holder = syntax.expression("_" + origin.path)
+            return syntax.edited(
+                holder, dict.fromkeys(_names(holder), (self._written[origin.operation],))
+            )
+
+        spelt = {node: spell(value, spell_object) for node, value in operation.operands.items()}
+        edit = {node: [syntax.edited(new, {})] for node, new in spelt.items() if new}
+        return syntax.edited(operation.template, edit)
+
+    def _statement(self, operation: Operation, code: Any) -> ast.stmt:
+        if isinstance(code, syntax.DEFINITIONS):
+            self._written[operation] = syntax.load(code.name)
+            self._taken.add(code.name)
+        if isinstance(code, ast.stmt):
+            return code
+        kept_alive = self._slicer.recompute and isinstance(operation.result, Object)
+        if not (self._uses[operation] or (operation.name and kept_alive)):
+            return ast.Expr(code)
+        busy = (n for n, op in self._holders.items() if self._is_busy(op, operation.index))
+        name = syntax.unused_name(operation.name or "value", {*self._taken, *busy})
+        self._holders[name] = operation
+        self._written[operation] = syntax.load(name)
+        return syntax.assign(name, code)
+
+    def _is_busy(self, holder: Operation, moment: int) -> bool:
+        return self._last_use.get(holder, 0) > moment
+
+    def _releases(self, moment: int) -> list[ast.stmt]:
+        """Let go of the objects that had died by now."""
+        dead = [
+            name
+            for name, holder in self._holders.items()
+            if (holder.released or moment + 1) <= moment and not self._is_busy(holder, moment - 1)
+        ]
+        self._holders = {name: op for name, op in self._holders.items() if name not in dead}
+        return [syntax.statement(f"del {name}") for name in dead]
+
+
+def _names(holder: ast.expr) -> list[ast.AST]:
+    return [node for node in syntax.find(holder, ast.Name) if node.id == "_"]

@@ -1,0 +1,167 @@
+"""Holds the script as it shrinks, and finds out which edits keep the crash."""
+
+import ast
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice, takewhile, tee
+from typing import Protocol
+
+from lastgasp.reduce.script import syntax
+from lastgasp.reduce.script.syntax import Edit
+from lastgasp.reduce.script.trace import Trace
+from lastgasp.reduce.script.values import with_imports
+
+Rewrite = Callable[[ast.Module], Iterator[ast.Module]]
+"""Gives the scripts that one step of some kind leads to."""
+
+_FEW = 6
+"""Of this many edits or fewer, a failed group is tried one by one, and is not halved."""
+_MANY = 16
+_LONGEST_CHAIN = 200
+
+
+def size(text: str) -> tuple[int, int]:
+    """Orders scripts. A statement weighs as much as a full line, so a huge literal is no gain."""
+    return 80 * syntax.count_statements(syntax.parse(text)) + len(text), len(text)
+
+
+class Oracle(Protocol):
+    """Runs texts."""
+
+    @property
+    def width(self) -> int:
+        """How many texts are worth handing over at once."""
+
+    def first_crashing(self, texts: Sequence[str]) -> int | None:
+        """The index of the first that has the crash. It may be judged by a short cut."""
+
+    def confirm(self, text: str) -> bool:
+        """Judge with no short cut. A no ends the use of short cuts."""
+
+    def observe(self, tree: ast.Module) -> Trace | None:
+        """What happens in a run of the script."""
+
+
+class Search:
+    """`text` is where the search stands, and may grow for a while. `best` never does."""
+
+    def __init__(
+        self,
+        text: str,
+        oracle: Oracle,
+        is_valid: Callable[[str], bool],
+        on_best: Callable[[str], None] = lambda text: None,
+    ) -> None:
+        self.text = text
+        self.history = [text]
+        """Each text that was the best for a time."""
+        self.tree = syntax.parse(text)
+        self._oracle = oracle
+        self._is_valid = is_valid
+        self._on_best = on_best
+        self._verdicts = {text: True}
+
+    @property
+    def best(self) -> str:
+        return self.history[-1]
+
+    def run(self, step: Callable[["Search"], object]) -> bool:
+        """Take a step and confirm where it led. Say whether the script changed."""
+        before = self.text
+        step(self)
+        if self.text != before and not self._oracle.confirm(self.text):
+            self._verdicts = {before: True}
+            self.move_to(before)
+            step(self)
+        if size(self.text) < size(self.best):
+            self.history.append(self.text)
+            self._on_best(self.best)
+        return self.text != before
+
+    def observe(self) -> Trace | None:
+        """Its sites are nodes of `tree`."""
+        return self._oracle.observe(self.tree)
+
+    def attempt(self, *trees: ast.Module) -> bool:
+        return self.first(trees) is not None
+
+    def first(self, trees: Iterable[ast.Module]) -> int | None:
+        """Move to the first of the scripts that has the crash, and give its index."""
+        texts = enumerate(syntax.render(with_imports(tree)) for tree in trees)
+        open_questions = ((index, text) for index, text in texts if self._may_crash(text))
+        while batch := list(islice(open_questions, self._oracle.width)):
+            self._judge([text for _, text in batch])
+            for index, text in batch:
+                if self._verdicts.get(text):
+                    self.move_to(text)
+                    return index
+        return None
+
+    def _judge(self, texts: list[str]) -> None:
+        unknown = list(dict.fromkeys(takewhile(lambda text: text not in self._verdicts, texts)))
+        found = self._oracle.first_crashing(unknown) if unknown else None
+        self._verdicts |= dict.fromkeys(unknown[:found], False)
+        if found is not None:
+            self._verdicts[unknown[found]] = True
+
+    def move_to(self, text: str) -> None:
+        """Go on from a text that has been seen to crash."""
+        self.text, self.tree = text, syntax.parse(text)
+
+    def apply(
+        self,
+        edits: Sequence[Edit],
+        *,
+        hopeful: bool = True,
+        base: ast.Module | None = None,
+        made: Edit | None = None,
+    ) -> Edit:
+        """Make all the edits that keep the crash, the last first, and return them as one.
+
+        They name nodes of `tree`, or of `base`, from which the edit `made` led to it. Edits that
+        are not `hopeful` are tried one by one, unless there are many.
+        """
+        base, made = base or self.tree, dict(made or {})
+        waiting = [edits] if hopeful or len(edits) > _MANY else [[edit] for edit in edits]
+        while True:
+            steps, copies = tee(_groups(waiting, made))
+            index = self.first(syntax.edited(base, made | edit) for edit, _ in steps)
+            if index is None:
+                return made
+            edit, waiting = next(islice(copies, index, None))
+            made |= edit
+
+    def repeat(self, rewrite: Rewrite) -> None:
+        """Rewrite until nothing is left to do. If all goes well, that takes one trial."""
+        chain = list(islice(self._chain(rewrite), _LONGEST_CHAIN))
+        if not chain or self.attempt(chain[-1]):
+            return
+        good, bad = -1, len(chain) - 1
+        while bad - good > 1:
+            middle = (good + bad) // 2
+            good, bad = (middle, bad) if self.attempt(chain[middle]) else (good, middle)
+        for _ in range(_LONGEST_CHAIN):
+            if self.first(rewrite(self.tree)) is None:
+                return
+
+    def _chain(self, rewrite: Rewrite) -> Iterator[ast.Module]:
+        tree = self.tree
+        while text := next(filter(self._may_crash, map(syntax.render, rewrite(tree))), None):
+            yield (tree := syntax.parse(text))
+
+    def _may_crash(self, text: str) -> bool:
+        return self._verdicts[text] if text in self._verdicts else self._is_valid(text)
+
+
+def _groups(
+    waiting: list[Sequence[Edit]], made: Edit
+) -> Iterator[tuple[dict[ast.AST, Sequence[ast.AST]], list[Sequence[Edit]]]]:
+    """The groups of edits to try for as long as all fail, each with what is left to try after it."""
+    waiting = list(waiting)
+    while waiting:
+        group = [edit for edit in waiting.pop() if made.keys().isdisjoint(edit)]
+        if group:
+            yield {node: new for edit in group for node, new in edit.items()}, list(waiting)
+        if len(group) > _FEW:
+            waiting += [group[: len(group) // 2], group[len(group) // 2 :]]
+        elif len(group) > 1:
+            waiting += [[edit] for edit in group]

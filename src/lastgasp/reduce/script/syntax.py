@@ -1,0 +1,199 @@
+"""Reads, edits and writes syntax trees. A tree is never changed in place."""
+
+import ast
+import copy
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+Edit = Mapping[ast.AST, Sequence[ast.AST]]
+"""Nodes, and what takes the place of each. A replacement may hold the node that it replaces."""
+Node = TypeVar("Node", bound=ast.AST)
+
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
+IMPORTS = (ast.Import, ast.ImportFrom)
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_BLOCKS = ("body", "orelse", "finalbody")
+
+
+def parse(text: str) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(text)
+
+
+def expression(text: str) -> ast.expr:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(text, mode="eval").body
+
+
+def statement(text: str) -> ast.stmt:
+    return parse(text).body[0]
+
+
+def load(name: str) -> ast.Name:
+    return ast.Name(name, ast.Load())
+
+
+def assign(target: str | ast.expr, value: ast.expr) -> ast.Assign:
+    return ast.Assign([ast.Name(target, ast.Store()) if isinstance(target, str) else target], value)
+
+
+def counted_loop(times: int, body: Iterable[ast.stmt]) -> ast.For:
+    return ast.For(ast.Name("_", ast.Store()), expression(f"range({times})"), list(body), [])
+
+
+def module(body: Iterable[ast.stmt]) -> ast.Module:
+    return ast.Module(list(body), [])
+
+
+def source(node: ast.AST) -> str:
+    return ast.unparse(ast.fix_missing_locations(node))
+
+
+def render(tree: ast.Module) -> str:
+    """The text of a script, with an empty line after its imports and around its definitions."""
+    text, before = "", None
+    for node in tree.body:
+        ends_group = isinstance(before, IMPORTS) and not isinstance(node, IMPORTS)
+        if before and (ends_group or any(isinstance(n, DEFINITIONS) for n in (before, node))):
+            text += "\n"
+        text, before = text + source(node).strip("\n") + "\n", node
+    return text if text.isascii() else "# coding: utf-8\n" + text
+
+
+def edited(node: Node, edit: Edit) -> Node:
+    """A copy with the edit made."""
+    result: Any = _replaced(node, edit, frozenset())[0]
+    return result  # type: ignore[no-any-return]
+
+
+def _replaced(node: ast.AST, edit: Edit, done: frozenset[ast.AST]) -> list[Any]:
+    if node in edit and node not in done:
+        return [new for part in edit[node] for new in _replaced(part, edit, done | {node})]
+    result = copy.copy(node)
+    fields = dict(ast.iter_fields(node))
+    if isinstance(node, ast.Dict):  # a key goes with its value
+        kept = [i for i, value in enumerate(node.values) if edit.get(value, True)]
+        fields = {name: [parts[i] for i in kept] for name, parts in fields.items()}
+    for name, old in fields.items():
+        if isinstance(old, ast.AST):
+            setattr(result, name, next(iter(_replaced(old, edit, done)), None))
+        elif isinstance(old, list):
+            groups = (_replaced(p, edit, done) if isinstance(p, ast.AST) else [p] for p in old)
+            setattr(result, name, [part for group in groups for part in group])
+    return _mended(result)
+
+
+def _mended(node: ast.AST) -> list[Any]:
+    """Make a statement that has lost parts valid again."""
+    if isinstance(node, IMPORTS) and not node.names:
+        return []
+    if isinstance(node, ast.Try) and not (node.handlers or node.finalbody):
+        return [*node.body, *node.orelse]
+    if getattr(node, "body", None) == [] and not isinstance(node, ast.Module):
+        node.body = [ast.Pass()]  # type: ignore[attr-defined]
+    return [node]
+
+
+def walk(node: ast.AST) -> Iterator[ast.AST]:
+    """All nodes, in the order of the text."""
+    waiting = [node]
+    while waiting:
+        yield (node := waiting.pop())
+        waiting += reversed(list(ast.iter_child_nodes(node)))
+
+
+def find(root: ast.AST, kind: type[Node]) -> list[Node]:
+    return [node for node in walk(root) if isinstance(node, kind)]
+
+
+def walk_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """All nodes, without the insides of the functions and classes among them."""
+    for node in nodes:
+        yield node
+        if not isinstance(node, (*DEFINITIONS, ast.Lambda)):
+            yield from walk_scope(ast.iter_child_nodes(node))
+
+
+def parents(root: ast.AST) -> dict[ast.AST, ast.AST]:
+    return {child: node for node in walk(root) for child in ast.iter_child_nodes(node)}
+
+
+def blocks(root: ast.AST) -> Iterator[list[ast.stmt]]:
+    for node in walk(root):
+        yield from (b for name in _BLOCKS if isinstance(b := getattr(node, name, None), list) and b)
+
+
+def count_statements(tree: ast.AST) -> int:
+    return len(find(tree, ast.stmt))
+
+
+def is_text(node: ast.AST) -> bool:
+    """A docstring, or any other statement that is only a constant."""
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def is_future(node: ast.AST) -> bool:
+    return isinstance(node, ast.ImportFrom) and node.module == "__future__"
+
+
+def with_preamble(tree: ast.Module, preamble: Sequence[ast.stmt]) -> ast.Module:
+    """Put statements as early as the language allows."""
+    start = next((i for i, n in enumerate(tree.body) if not (is_text(n) or is_future(n))), 0)
+    return module([*tree.body[:start], *preamble, *tree.body[start:]])
+
+
+def loads(root: ast.AST) -> Counter[str]:
+    """How often each name is read."""
+    names = [n.id for n in find(root, ast.Name) if not isinstance(n.ctx, ast.Store)]
+    targets = (node.target for node in find(root, ast.AugAssign))
+    return Counter(names + [target.id for target in targets if isinstance(target, ast.Name)])
+
+
+def bound_name(node: ast.AST) -> str | None:
+    match node:
+        case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name):
+            return name
+        case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name) | ast.ClassDef(name=name):
+            return name
+        case ast.alias():
+            return node.asname or node.name.partition(".")[0]
+        case ast.ExceptHandler() | ast.MatchAs() | ast.MatchStar():
+            return node.name
+    return None
+
+
+def bindings(root: ast.AST) -> Counter[str]:
+    """How often each name is given a value, in any scope."""
+    return Counter(filter(None, map(bound_name, walk(root))))
+
+
+def imported_names(root: ast.AST) -> set[str]:
+    return {name for alias in find(root, ast.alias) if (name := bound_name(alias))}
+
+
+def root_name(node: ast.AST) -> str | None:
+    """The `a` of `a.b.c`."""
+    while isinstance(node, ast.Attribute):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else None
+
+
+def assigned_name(node: ast.AST) -> str | None:
+    """The `a` of `a = ...`."""
+    match node:
+        case ast.Assign(targets=[ast.Name(id=name)]):
+            return name
+    return None
+
+
+def renaming(root: ast.AST, names: Mapping[str, str]) -> dict[ast.AST, list[ast.AST]]:
+    return {n: [ast.Name(names[n.id], n.ctx)] for n in find(root, ast.Name) if n.id in names}
+
+
+def unused_name(wanted: str, taken: Iterable[str]) -> str:
+    taken = set(taken)
+    names = (wanted, *(f"{wanted}{number}" for number in range(2, len(taken) + 3)))
+    return next(name for name in names if name not in taken)
