@@ -69,8 +69,14 @@ def test_a_type_that_grew_is_a_warning_unless_it_is_made_to_grow(package, severi
     assert found(file("a"), resized=[resized]) == [(severity, ["a", package])]
 
 
-def test_redefining_part_of_the_cxx_library_is_a_warning():
-    assert found(file("a", std_exports=["std::random_device"])) == [("warning", ["a"])]
+def test_redefining_part_of_the_cxx_library_is_a_warning_only_with_a_package_to_harm():
+    random = ["std::random_device"]
+    intruder, user = (
+        file("a", std_exports=random, std_intercepts=random),
+        file("b", std_relies=random),
+    )
+    assert found(intruder, user) == [("warning", ["a", "b"])]
+    assert found(intruder) == found(file("a", std_exports=random), user) == [("note", ["a"])]
 
 
 def test_sharing_a_standard_template_is_no_conflict():

@@ -20,6 +20,9 @@ def _open_log(folder, forked):  # type: (str, bool) -> int
         "directory": os.getcwd(),
         "command": _command(),
         "forked": forked,
+        "path": [str(path) for path in sys.path if path != folder],
+        "variables": _variables(folder),
+        "stack_limit": _stack_limit(),
     }
     path = os.path.join(folder, str(os.getpid()))
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o600)
@@ -33,6 +36,26 @@ def _command():  # type: () -> list[str]
             return [os.fsdecode(word) for word in file.read().split(b"\0")[:-1]]
     except OSError:
         return list(getattr(sys, "orig_argv", []))
+
+
+def _variables(folder):  # type: (str) -> list[str]
+    """Those on the allow-list, with PYTHONPATH as the user set it."""
+    with open(os.path.join(folder, "variables.txt"), "rb") as file:
+        allowed = file.read().decode().splitlines()
+    starts = tuple(line[:-1] for line in allowed if line.endswith("*"))
+    chosen = {k: v for k, v in os.environ.items() if k in allowed or k.startswith(starts)}
+    paths = [path for path in chosen.pop("PYTHONPATH", folder).split(os.pathsep) if path != folder]
+    if paths:
+        chosen["PYTHONPATH"] = os.pathsep.join(paths)
+    return [name + "=" + value for name, value in chosen.items()]
+
+
+def _stack_limit():  # type: () -> int | None
+    try:
+        with open("/proc/self/limits", "rb") as file:
+            return int(file.read().partition(b"Max stack size")[2].split()[0])
+    except (OSError, ValueError, IndexError):
+        return None
 
 
 def _move_up(descriptor):  # type: (int) -> int

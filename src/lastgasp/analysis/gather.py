@@ -16,6 +16,7 @@ from lastgasp.analysis.scene import Scene
 from lastgasp.analysis.threads import Threads
 from lastgasp.analysis.variables import add_variables, find_array
 from lastgasp.cpython import find_runtime
+from lastgasp.environment.describe import describe_crashed
 from lastgasp.knowledge.phase import phase_of
 from lastgasp.record.crash import Crash
 
@@ -43,6 +44,7 @@ def gather(scene: Scene) -> Iterator[Crash]:
     attempt("look for threads lost in the fork", lambda: find_lost_threads(scene))
     yield scene.crash
     attempt("compare the binaries", lambda: inspect_binaries(scene))
+    attempt("describe the environment", lambda: _describe_environment(scene))
     yield scene.crash
 
 
@@ -58,6 +60,12 @@ def _read_interpreter(scene: Scene) -> None:
     if scene.runtime:
         scene.crash.interpreter = scene.runtime.state
         scene.crash.notes += scene.runtime.notes
+
+
+def _describe_environment(scene: Scene) -> None:
+    if scene.crash.source == "ptrace":  # a core may be from another machine, or another time
+        search_path = scene.runtime.module_paths() if scene.runtime else []
+        scene.crash.environment = describe_crashed(scene.crash, search_path, variables=True)
 
 
 def _summarise(scene: Scene) -> None:

@@ -2,8 +2,9 @@
 
 import os
 import re
+from collections.abc import Callable
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from lastgasp.binaries.dynamic import Dynamic
 from lastgasp.binaries.elf import ElfFile
@@ -12,6 +13,7 @@ from lastgasp.record.binaries import Binary
 
 _PYBIND11_KEY = b"__pybind11_internals_v"
 _MAX_KEYS = 8
+_MAX_CUDA_NAMES = 256
 _MAX_COMMENT = 1 << 20
 _COMPILERS = (
     ("Intel", rb"Intel\(R\)[^\0]{0,200}?(\d{1,4}\.\d{1,4})"),
@@ -19,14 +21,36 @@ _COMPILERS = (
     ("GCC", rb"GCC: \([^\0]{0,200}\) (\d{1,4}(?:\.\d{1,4})+)"),
 )
 """GCC comes last, since its start-up files are linked into the others' binaries too."""
-_CHANGING_CLASSES = {"std::random_device": b"_ZNSt13random_device"}
-"""Classes whose fields mean different things in different releases of libstdc++."""
+
+
+class _ChangingClass(NamedTuple):
+    """A class whose fields mean different things in different releases of libstdc++."""
+
+    name: str
+    prefix: bytes
+    outer: str
+    inner: str
+    """libstdc++'s `outer` calls this by its symbol, so another library's can take the call."""
+
+
+_CHANGING_CLASSES = (
+    _ChangingClass(
+        "std::random_device",
+        prefix=b"_ZNSt13random_device",
+        outer="_ZNSt13random_device7_M_initERKSs",
+        inner="_ZNSt13random_device7_M_initERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE",
+    ),
+)
 
 
 class Build:
     """Each fact is read when first asked for, since some take a search of the whole file."""
 
-    def __init__(self, path: str, elf: ElfFile) -> None:
+    def __init__(
+        self, path: str, elf: ElfFile, wheel_python: Callable[[str], str | None] | None = None
+    ) -> None:
+        """A caller that knows the file's wheel spares the search for it with `wheel_python`."""
+        self._wheel_python = wheel_python
         self.path = path
         self.dynamic = Dynamic(elf)
         self._elf = elf
@@ -44,7 +68,13 @@ class Build:
             numpy1=self.numpy1,
             python=self.python,
             runtime=self.runtime,
-            std_exports=self.std_exports,
+            std_exports=(exports := self.std_exports),
+            std_intercepts=[
+                one.name
+                for one in _CHANGING_CLASSES
+                if one.name in exports and self._defines(one.inner)
+            ],
+            std_relies=[one.name for one in _CHANGING_CLASSES if self._imports(one.outer)],
         )
 
     @cached_property
@@ -79,10 +109,14 @@ class Build:
             keys.append(self._elf.string(self._constants, at))
         return sorted({key for key in keys if re.fullmatch(r"\w{1,200}__", key, re.ASCII)})
 
+    @cached_property
+    def uses_numpy(self) -> bool:
+        return self.uses_python and self._has(b"_ARRAY_API")
+
     @property
     def numpy1(self) -> Literal["checked", "unchecked"] | None:
         """numpy 2 moved its C interface to `numpy._core`, so a module that knows it says so."""
-        if not (self.uses_python and self._has(b"_ARRAY_API")) or self._has(b"numpy._core"):
+        if not self.uses_numpy or self._has(b"numpy._core"):
             return None
         if not self._has(b"numpy.core.multiarray") and not self._has(b"numpy.core._multiarray"):
             return None
@@ -100,7 +134,7 @@ class Build:
             return linked[1]
         from lastgasp.binaries.wheels import wheel_python
 
-        return wheel_python(self.path)
+        return (self._wheel_python or wheel_python)(self.path)
 
     @cached_property
     def runtime(self) -> str | None:
@@ -115,9 +149,9 @@ class Build:
         if os.path.basename(self.path).startswith("libstdc++"):
             return []
         return [
-            name
-            for name, prefix in _CHANGING_CLASSES.items()
-            if any(one.defined and not one.weak for one in self.dynamic.starting_with(prefix))
+            changing.name
+            for changing in _CHANGING_CLASSES
+            if any(s.defined and not s.weak for s in self.dynamic.starting_with(changing.prefix))
         ]
 
     def imports_type(self, name: str) -> bool:
@@ -126,6 +160,25 @@ class Build:
         return self._has(b"size changed, may indicate") and all(
             self._has(part + b"\0") for part in parts
         )
+
+    @property
+    def cuda_names(self) -> list[str]:
+        """The CUDA libraries that its text names, as for loading them when first needed."""
+        names, at = set(), -1
+        for _ in range(_MAX_CUDA_NAMES if self._constants else 0):
+            if (at := self._elf.find(self._constants, b"libcud", at + 1)) < 0:
+                break
+            assert self._constants is not None
+            names.add(self._elf.string(self._constants, at))
+        return sorted(name for name in names if re.fullmatch(r"libcud(art|nn)\.so(\.\d+)+", name))
+
+    def _defines(self, name: str) -> bool:
+        symbol = self.dynamic.named(name)
+        return symbol is not None and symbol.defined
+
+    def _imports(self, name: str) -> bool:
+        symbol = self.dynamic.named(name)
+        return symbol is not None and not symbol.defined
 
     def _has(self, text: bytes) -> bool:
         return self._elf.find(self._constants, text) >= 0

@@ -2,7 +2,7 @@
 
 import re
 
-from lastgasp.environment.distributions import canonical, distributions_in
+from lastgasp.environment.distributions import Distribution, canonical, distributions_in
 from lastgasp.knowledge.paths import in_site_folder
 
 
@@ -15,7 +15,11 @@ def wheel_python(path: str) -> str | None:
     candidates = distributions_in(path.removesuffix(relative).rstrip("/"))
     candidates.sort(key=lambda one: hint not in one.key)
     owner = next((one for one in candidates if one.lists(relative)), None)
-    text = owner.read("WHEEL", 1 << 16).decode(errors="replace") if owner else ""
+    return tagged_python(owner) if owner else None
+
+
+def tagged_python(distribution: Distribution) -> str | None:
+    text = distribution.read("WHEEL", 1 << 16).decode(errors="replace")
     interfaces = set(re.findall(r"^Tag: *[^-\s]+-([^-\s]+)-", text, re.MULTILINE))
     tag = re.fullmatch(r"cp(\d)(\d+t?)[dmu]*", interfaces.pop()) if len(interfaces) == 1 else None
     return f"{tag[1]}.{tag[2]}" if tag else None

@@ -6,7 +6,9 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 
-_AGENT = os.path.join(os.path.dirname(os.path.dirname(__file__)), "agent", "faultlog.py")
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+_AGENT = os.path.join(_PACKAGE, "agent", "faultlog.py")
+_VARIABLES = os.path.join(_PACKAGE, "knowledge", "variables.txt")
 _MOST_BYTES = 4 << 20
 
 
@@ -16,6 +18,7 @@ class FaultLogs:
         self._folder: str | None = None
         with contextlib.suppress(OSError):  # the program runs without it
             self._folder = tempfile.mkdtemp(prefix="lastgasp-")
+            shutil.copyfile(_VARIABLES, os.path.join(self._folder, "variables.txt"))
             shutil.copyfile(_AGENT, os.path.join(self._folder, "sitecustomize.py"))
 
     def environment(self, variables: dict[bytes, bytes]) -> dict[bytes, bytes]:

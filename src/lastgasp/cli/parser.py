@@ -18,6 +18,8 @@ COMMANDS = {
     "report": "write a bug report, a web page or a Sentry event",
     "repeat": "rerun a program to see how often it crashes, and in which ways",
     "reduce": "shrink a script, a notebook or an input to the least that still crashes",
+    "env": "describe a Python environment, or what differs between two",
+    "check": "find what will crash in an environment or a TensorFlow graph, before running",
     "prune": "delete saved crashes",
 }
 

@@ -25,6 +25,10 @@ class Binary(Record):
     """The runtime that it is a copy of, such as `Qt 5`."""
     std_exports: list[str] = []
     """The classes of the C++ library, among those with changing contents, that it redefines."""
+    std_intercepts: list[str] = []
+    """Of those, the ones in which it replaces a function that the C++ library itself calls."""
+    std_relies: list[str] = []
+    """The classes that it uses through a function of the C++ library that makes such a call."""
 
 
 class Binding(Record):

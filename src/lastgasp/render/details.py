@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from lastgasp.record.crash import Crash
+from lastgasp.render.environment import format_environment
 from lastgasp.render.stacks import format_whole_thread
 from lastgasp.render.text import Screen, inert
 
-_SHOWN_ELSEWHERE = ("diagnosis", "threads", "packages", "libraries", "notes")
+_SHOWN_ELSEWHERE = ("diagnosis", "threads", "packages", "libraries", "environment", "notes")
 _HEXADECIMAL = ("address", "start", "end", "pointer", "registers")
 
 
@@ -33,6 +34,9 @@ def format_everything(crash: Crash, screen: Screen) -> Iterator[str]:
         for library in crash.libraries
     ]
     yield from _section("Libraries", libraries, screen)
+    if crash.environment:
+        yield from ("", screen.paint("Environment", "bold"))
+        yield from format_environment(crash.environment, screen)
 
 
 def _section(title: str, lines: list[str], screen: Screen) -> Iterator[str]:

@@ -10,6 +10,7 @@ from lastgasp.record.crash import Crash
 from lastgasp.record.diagnosis import Remedy
 from lastgasp.record.followup import Boundary, Reproducer
 from lastgasp.record.threads import Frame, Thread
+from lastgasp.render.environment import machine_facts
 from lastgasp.render.folding import group_alike
 from lastgasp.render.memcheck import histories
 from lastgasp.render.summary import remedy_text
@@ -80,6 +81,7 @@ def environment(crash: Crash) -> list[tuple[str, str]]:
         ("Instruction", fault.instruction),
         ("Block", count(block.size, "byte") if block and block.size is not None else None),
         ("Packages", ", ".join(f"{p.name} {p.version or '?'}" for p in packages)),
+        *(machine_facts(crash.environment) if crash.environment else []),
         ("Variables", " ".join(f"{name}={value}" for name, value in process.variables.items())),
         ("Signature", crash.signature),
     ]

@@ -35,6 +35,8 @@ def shareable(crash: Crash, *, names: bool = False, values: bool = False) -> Cra
     copy.process.command = mask_command(copy.process.command)
     for name in filter(is_secret_name, copy.process.variables):
         copy.process.variables[name] = MASK
+    if copy.environment:
+        copy.environment.variables = copy.environment.variables and copy.process.variables
     if not names:
         copy.process.host = None
     if crash.reproducer and copy.reproducer:

@@ -8,6 +8,7 @@ from lastgasp.analysis.attribution import attribute
 from lastgasp.analysis.live import describe_process
 from lastgasp.analysis.sources import Sources
 from lastgasp.capture.copies import Capture
+from lastgasp.environment.describe import describe_crashed
 from lastgasp.environment.ownership import Owners
 from lastgasp.logs.dialects import faulthandler
 from lastgasp.record.crash import Crash
@@ -32,15 +33,22 @@ def describe_log(facts: dict[str, Any], log: str, why_untraced: str | None) -> C
     crash.threads, crash.phase = parsed.threads, parsed.phase
     crash.source = "faulthandler" if crash.threads else "exit-status"
     crash.process.forked = start.get("forked")
-    if start:
-        crash.interpreter = Interpreter(version=start.get("version"))
-        if start.get("version", "").startswith("3.6.") and not {"signal", "timeout"} & set(facts):
-            crash.process = Process(executable=crash.process.executable)  # forks share its log
+    crash.interpreter = Interpreter(version=start.get("version")) if start else None
+    _add_environment(crash, start)
+    if start.get("version", "").startswith("3.6.") and not {"signal", "timeout"} & set(facts):
+        crash.process = Process(executable=crash.process.executable)  # forks share its log
     _attribute(crash)
     crash.notes.append(f"No native frames or variables are shown, because {why_untraced}.")
     if not crash.threads and crash.signal in (None, *faulthandler.CAUGHT):
         crash.notes.append(_WRITTEN_ELSEWHERE if start and not dump else _no_dump(bool(start)))
     return crash
+
+
+def _add_environment(crash: Crash, start: dict[str, Any]) -> None:
+    try:
+        crash.environment = describe_crashed(crash, start.get("path", []), variables=bool(start))
+    except Exception as error:  # the stacks are worth showing without it
+        crash.notes.append(f"Could not describe the environment ({type(error).__name__}: {error}).")
 
 
 def _no_dump(is_python_3: bool) -> str:
@@ -70,6 +78,8 @@ def _as_capture(facts: dict[str, Any], start: dict[str, Any]) -> Capture:
         executable=start.get("executable"),
         directory=start.get("directory"),
         command_line=os.fsencode("\0".join(start.get("command", []))),
+        environ=os.fsencode("\0".join(start.get("variables", []))),
+        stack_limit=start.get("stack_limit"),
     )
 
 

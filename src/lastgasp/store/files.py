@@ -139,6 +139,13 @@ def read(path: Path) -> bytes:
 
 
 def parse(data: bytes, name: str) -> list[Crash]:
+    crashes = parse_result(data, name).crashes
+    if not crashes:
+        raise LastgaspError(f"{name} holds no crash.", "Give the result of a run that crashed.")
+    return crashes
+
+
+def parse_result(data: bytes, name: str) -> Result:
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         data = data.decode("utf-16", errors="replace").encode()
     data = data.removeprefix(b"\xef\xbb\xbf")
@@ -149,12 +156,9 @@ def parse(data: bytes, name: str) -> list[Crash]:
             "Upgrade lastgasp.",
         )
     try:
-        crashes = decode(data, Result).crashes
+        return decode(data, Result)
     except MalformedRecord as error:
         raise DamagedFile(
             f"{name} is damaged, or is not a saved crash: {error}.",
             "Copy it again from where it was written, or delete it.",
         ) from None
-    if not crashes:
-        raise LastgaspError(f"{name} holds no crash.", "Give the result of a run that crashed.")
-    return crashes

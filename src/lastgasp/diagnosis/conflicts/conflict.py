@@ -1,14 +1,13 @@
 """What a conflict is, and how its sentences name binaries."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from lastgasp.knowledge.names import short_library
+from lastgasp.knowledge.phrases import listed
 from lastgasp.record.binaries import Binary
-
-Severity = Literal["error", "warning", "note"]
-"""`error`: very likely to crash or fail to load. `note`: common in healthy environments."""
+from lastgasp.record.findings import Severity
 
 
 class Conflict(NamedTuple):
@@ -21,6 +20,13 @@ class Conflict(NamedTuple):
     remedy: str
     subject: str | None = None
     """The key, type, symbol or runtime that it is about."""
+    rule: str | None = None
+    """The finder's name, which `find_conflicts` fills in."""
+
+
+def some(items: Sequence[str], most: int = 3) -> str:
+    """The first few, and how many more there are."""
+    return listed([*items[:most], f"{len(items) - most:,} more"] if items[most + 1 :] else items)
 
 
 def owner(file: Binary) -> str:

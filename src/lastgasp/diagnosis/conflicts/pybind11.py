@@ -7,7 +7,6 @@ from itertools import combinations
 
 from lastgasp.diagnosis.conflicts.conflict import (
     Conflict,
-    Severity,
     by_package,
     label,
     owner,
@@ -16,6 +15,7 @@ from lastgasp.diagnosis.conflicts.conflict import (
     short_owner,
 )
 from lastgasp.record.binaries import Binaries, Binary
+from lastgasp.record.findings import Severity
 
 _BARE_KEY = r"__pybind11_internals_v\d+(?:_debug)?__"
 """Later releases put the toolchain into the key, which keeps different ones apart."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lastgasp.diagnosis.conflicts.conflict import Conflict, owner, packages_of, paths_of
+from lastgasp.diagnosis.conflicts.conflict import Conflict, by_package, owner, packages_of, paths_of
 from lastgasp.knowledge.frames import CPYTHON
 from lastgasp.knowledge.phrases import listed
 from lastgasp.knowledge.runtimes import PYTHON, RUNTIMES
@@ -17,7 +17,7 @@ def runtime_copies(binaries: Binaries) -> Iterator[Conflict]:
             continue
         packages = [package for package in packages_of(copies) if package != CPYTHON]
         yield Conflict(
-            "warning" if runtime.aborts else "note",
+            "warning" if runtime.aborts and len(by_package(copies)) > 1 else "note",
             packages,
             paths_of(copies),
             f"There are {len(copies)} copies of {name}, and each expects to be the only one.",

@@ -1,0 +1,79 @@
+"""Finds the binaries that an interpreter can reach."""
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from lastgasp.check.records import is_binary_name
+from lastgasp.environment.interpreter import Target
+from lastgasp.knowledge.paths import is_site_folder
+
+
+class File(NamedTuple):
+    path: str
+    site: str
+
+    @property
+    def relative(self) -> str:
+        return self.path[len(self.site) :].lstrip("/")
+
+    def module(self, suffixes: list[str]) -> str | None:
+        """The name by which this Python would import it, if it turns out to be a module."""
+        *folders, name = self.relative.split("/")
+        stem, dot, rest = name.partition(".")
+        parts = [*folders, stem]
+        importable = dot + rest in suffixes and all(map(str.isidentifier, parts))
+        return ".".join(parts) if importable else None
+
+
+def find_binaries(target: Target) -> Iterator[File]:
+    """A folder such as one on PYTHONPATH can hold anything, so only its packages are entered."""
+    seen: set[str] = set()
+    for site in target.build.search_path:
+        if site not in target.standard:
+            whole = is_site_folder(site) or site.endswith(".egg")
+            yield from (File(path, site) for path in _walk(site, whole, seen))
+
+
+def _walk(site: str, whole: bool, seen: set[str]) -> Iterator[str]:
+    """`seen` holds the real paths of the links that were followed, so that a loop ends."""
+    waiting = [site] if _is_new(site, seen) else []
+    while waiting:
+        folder = waiting.pop()
+        for entry in _entries(folder):
+            if is_binary_name(entry.name):
+                yield entry.path
+            elif entry.name != "__pycache__" and _is_folder(entry):
+                wanted = whole or folder != site or _is_package(entry.path)
+                if wanted and (not entry.is_symlink() or _leads_on(entry, folder == site, seen)):
+                    waiting.append(entry.path)
+
+
+def _leads_on(link: os.DirEntry[str], top: bool, seen: set[str]) -> bool:
+    """Nix and developers link whole packages in. Deeper links lead to data, or back."""
+    return top and _is_package(link.path) and _is_new(link.path, seen)
+
+
+def _is_new(folder: str, seen: set[str]) -> bool:
+    known = len(seen)
+    seen.add(os.path.realpath(folder))
+    return len(seen) > known
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return sorted(entries, key=lambda entry: entry.name)
+    except OSError:
+        return []
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:
+        return False
+
+
+def _is_package(folder: str) -> bool:
+    return folder.endswith(".libs") or os.path.exists(f"{folder}/__init__.py")

@@ -1,0 +1,154 @@
+"""Reads an environment's files into the facts that the rules judge."""
+
+import os
+from collections import defaultdict
+from functools import cache
+
+from lastgasp.binaries.builds import Build
+from lastgasp.binaries.elf import ElfFile, NotElf
+from lastgasp.binaries.wheels import tagged_python
+from lastgasp.check import requirements
+from lastgasp.check.files import File, find_binaries
+from lastgasp.check.records import Records
+from lastgasp.check.resolution import Resolution
+from lastgasp.environment.distributions import Distribution, canonical, distributions_in
+from lastgasp.environment.inventory import visible_distributions
+from lastgasp.environment.ownership import Owners
+from lastgasp.environment.survey import Survey
+from lastgasp.knowledge.cuda import cuda_library
+from lastgasp.knowledge.runtimes import runtime_named
+from lastgasp.record.binaries import Binaries, Binary
+from lastgasp.record.environment import FoundLibrary
+from lastgasp.record.installation import Installation, Installed, Load
+
+
+class Facts:
+    """Each binary and each RECORD is read once."""
+
+    def __init__(self, survey: Survey, *, hash_all: bool = False) -> None:
+        self._environment, self._target, self._loader = survey
+        python = self._target.build
+        self._distributions = visible_distributions(python.search_path)
+        self._records = Records(self._distributions)
+        self._owners = Owners(python.search_path)
+        self._tagged_python = cache(tagged_python)
+        self._versions = {one.name: one.version for one in self._environment.packages}
+        self._packages: dict[str, Installed] = {}
+        self._uses: dict[str, set[str]] = defaultdict(set)
+        """For each package, the packages and the libraries that its binaries are built on."""
+        self._provides: dict[str, set[str]] = defaultdict(set)
+        self._copies: set[str] = set()
+        series = ".".join((python.version or "").split(".")[:2]) + "t" * bool(python.free_threaded)
+        self.binaries = Binaries(
+            python=series if python.implementation == "cpython" else None,
+            numpy=self._versions.get("numpy"),
+        )
+        self._read_binaries()
+        self._read_requirements()
+        for distribution, change in self._records.changes(hash_all=hash_all):
+            self._installed(distribution).changed.append(change)
+        self.installation = Installation(
+            packages=sorted(self._packages.values(), key=lambda package: package.name),
+            overlaps=list(self._records.overlaps()),
+            lost_preloads=[name for name, path in self._loader.preloads.items() if path is None],
+            cuda=self._environment.cuda,
+        )
+
+    def _read_binaries(self) -> None:
+        python = self._target.build
+        visible = {distribution.path for distribution in self._distributions}
+        everywhere = (one for site in python.search_path for one in distributions_in(site))
+        hidden = Records(one for one in everywhere if one.path not in visible)
+        files = [
+            file
+            for file in find_binaries(self._target)
+            if self._loader.fits(file.path)
+            and (self._records.owner(file.path) or not hidden.owner(file.path))
+        ]
+        conda = python.prefix if python.kind == "conda" else None
+        paths = [file.path for file in files]
+        resolution = Resolution(self._loader, paths, self._target.mapped, conda)
+        for file in files:
+            self._read_binary(file, resolution)
+        reached = set(map(os.path.realpath, resolution.reached))
+        for package in self._packages.values():  # those are judged with the files that load them
+            package.loads = [
+                load
+                for load in package.loads
+                if load.module or os.path.realpath(load.path) not in reached
+            ]
+        for path in resolution.reached:
+            runtime = runtime_named(path)
+            if runtime and runtime.name != "Python":
+                self._add(Binary(path=path, runtime=runtime.name))
+
+    def _read_binary(self, file: File, resolution: Resolution) -> None:
+        distribution = self._records.owner(file.path)
+        package = self._installed(distribution) if distribution else self._unrecorded(file)
+        linking = self._loader.linking(file.path)
+        try:
+            elf = ElfFile.open(file.path)
+        except NotElf:
+            return
+        if linking is None or linking.cut_short:
+            package.cut_short.append(file.path)
+            return
+        tagged = self._tagged_python(distribution) if distribution else None
+        build = Build(file.path, elf, lambda _: tagged)
+        self._add(build.describe(package.name if package.listed else None, package.version))
+        module = file.module(self._target.suffixes)
+        last = (module or "").rpartition(".")[2]
+        if not any(build.dynamic.named(f"{start}{last}") for start in ("PyInit_", "init")):
+            module = None
+        package.loads.append(
+            Load(path=file.path, module=module, needs=resolution.follow(file.path))
+        )
+        self._provides[package.name].add(linking.soname or os.path.basename(file.path))
+        self._uses[package.name].update(linking.needed, ["numpy"] * build.uses_numpy)
+        self._read_cuda(package, build, linking.soname)
+
+    def _read_cuda(self, package: Installed, build: Build, soname: str | None) -> None:
+        """Searching whole files is worth its time only where there is a GPU."""
+        cuda = self._environment.cuda
+        if soname and cuda_library(soname):
+            if all(one.name != soname for one in cuda.libraries):
+                cuda.libraries.append(FoundLibrary(name=soname, path=build.path, route="package"))
+        elif cuda.driver and not package.name.startswith("nvidia-"):
+            linked = [name for name in build.dynamic.needed if name.startswith("libcudart.")]
+            package.cuda_names = sorted({*package.cuda_names, *linked, *build.cuda_names})
+
+    def _add(self, binary: Binary) -> None:
+        """Of the files with one soname a process gets only the first, so they are no copies."""
+        if binary.runtime:
+            name = self._loader.soname(binary.path) or os.path.realpath(binary.path)
+            if name in self._copies:
+                return
+            self._copies.add(name)
+        self.binaries.files.append(binary)
+
+    def _read_requirements(self) -> None:
+        markers = requirements.marker_values(self._target.build)
+        conda = {canonical(one.name): None for one in self._environment.conda_packages}
+        versions = conda | self._versions
+        for distribution in self._distributions:
+            package = self._installed(distribution)
+            for parsed in requirements.requirements(distribution, markers):
+                package.requires.append(name := canonical(parsed.name))
+                if unmet := requirements.unmet(parsed, versions):
+                    used = self._uses[package.name]
+                    unmet.compiled_against = not used.isdisjoint({name, *self._provides[name]})
+                    package.unmet.append(unmet)
+
+    def _installed(self, distribution: Distribution) -> Installed:
+        return self._package(distribution.package.name, distribution.package.version)
+
+    def _unrecorded(self, file: File) -> Installed:
+        if name := self._owners.of(file.path).package:
+            known = self._owners.packages.get(name)
+            return self._package(name, known.version if known else None)
+        return self._package(file.relative.partition("/")[0].partition(".")[0], None, listed=False)
+
+    def _package(self, name: str, version: str | None, *, listed: bool = True) -> Installed:
+        if name not in self._packages:
+            self._packages[name] = Installed(name=name, version=version, listed=listed)
+        return self._packages[name]

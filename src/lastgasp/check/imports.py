@@ -1,0 +1,212 @@
+"""Imports the native packages in throw-away children: alone, then in pairs in both orders."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+from lastgasp.knowledge.frames import CPYTHON
+from lastgasp.knowledge.phrases import USER, count, listed
+from lastgasp.record.crash import Crash
+from lastgasp.record.findings import Finding, Severity
+from lastgasp.record.installation import Installation, Installed, Load
+from lastgasp.trials import Outcome, OutOfTime, Runner, Trial, TrialResult
+
+SECONDS = 120.0
+_MARK = "lastgasp-imported:"
+_BEFORE = "import sys; sys.path[:] = [folder for folder in sys.path if folder]"
+_REPORT = f"print('\\n{_MARK} ' + ' '.join(name for name in %r if sys.modules.get(name)))"
+_LOADER_ERROR = re.compile(
+    r"shared object|undefined symbol|version `|static TLS|ELF|binary incompatibility|_ARRAY_API"
+    r"|multiarray failed to import|is already registered"
+)
+
+
+class Subject(NamedTuple):
+    """A package with compiled code."""
+
+    package: Installed
+    modules: tuple[str, ...]
+    """What to import."""
+    seconds: float = 0.0
+    brings: frozenset[str] = frozenset()
+    """The modules of other subjects that it imports by itself."""
+
+
+class Imports:
+    def __init__(self, runner: Runner, python: str, installation: Installation) -> None:
+        self.findings: list[Finding] = []
+        self.crashes: list[Crash] = []
+        self.notes: list[str] = []
+        self._runner, self._python = runner, python
+        self._subjects = [
+            Subject(package, (_public_name(modules[0]),))
+            for package in installation.packages
+            if (modules := _extensions(package))
+        ]
+
+    def run(self, suspects: list[Finding], most_pairs: int) -> None:
+        """What was found so far is kept if the budget runs out."""
+        try:
+            sound = self._alone()
+            pairs = _pairs(sound, suspects)
+            self._in_pairs(pairs[:most_pairs])
+            self.notes.append(
+                f"Imported {count(len(self._subjects), 'native package')} alone, and "
+                f"{count(len(pairs[:most_pairs]), 'pair')} in both orders."
+            )
+            if left := len(pairs[most_pairs:]):
+                self._all_together(sound)
+                self.notes.append(
+                    f"The other {count(left, 'pair')} met only in an import of all packages, "
+                    "forwards and backwards; --pairs raises the limit."
+                )
+        except OutOfTime:
+            self.notes.append("The time ran out before all imports were tried; raise --budget.")
+
+    def _alone(self) -> list[Subject]:
+        """A package that loads its compiled code lazily is tried again with one such module."""
+        self._runner.status("Importing each native package alone")
+        sound, lazy = [], []
+        for [subject], result in self._try([[subject] for subject in self._subjects]):
+            if result.outcome is not Outcome.CLEAN:
+                self._report([subject], result)
+                continue
+            imported = frozenset(result.output.rpartition(_MARK)[2].partition("\n")[0].split())
+            subject = subject._replace(seconds=result.seconds, brings=imported)
+            if imported.isdisjoint(_watched(subject)):
+                lazy.append(subject)
+            else:
+                sound.append(subject)
+        deeper = [[s._replace(modules=(*s.modules, _watched(s)[0]))] for s in lazy]
+        for shallow, ([subject], result) in zip(lazy, self._try(deeper), strict=True):
+            if result.crash:
+                self._report([subject], result)
+            sound.append(subject if result.outcome is Outcome.CLEAN else shallow)
+        return sound
+
+    def _in_pairs(self, pairs: list[tuple[Subject, Subject]]) -> None:
+        self._runner.status("Importing them in pairs")
+        orders = [order for one, other in pairs for order in ([one, other], [other, one])]
+        results = self._try(orders)
+        for forwards in results:
+            backwards = next(results)
+            for (order, result), (_, reverse) in ((forwards, backwards), (backwards, forwards)):
+                if result.outcome is not Outcome.CLEAN:
+                    self._report(order, result, reverse_works=reverse.outcome is Outcome.CLEAN)
+
+    def _all_together(self, subjects: list[Subject]) -> None:
+        self._runner.status("Importing them all together")
+        known = {crash.signature for crash in self.crashes}
+        for order, result in self._try([subjects, subjects[::-1]]):
+            repeated = result.crash is not None and result.crash.signature in known
+            if result.outcome not in (Outcome.CLEAN, Outcome.TIMEOUT) and not repeated:
+                self._report(order, result)
+
+    def _try(self, orders: list[list[Subject]]) -> Iterator[tuple[list[Subject], TrialResult]]:
+        step = 4 * self._runner.jobs
+        for start in range(0, len(orders), step):
+            batch = orders[start : start + step]
+            yield from zip(batch, self._runner.run_all(map(self._trial, batch)), strict=True)
+
+    def _trial(self, order: list[Subject]) -> Trial:
+        lines = [_BEFORE, *(f"import {name}" for subject in order for name in subject.modules)]
+        if len(order) == 1:
+            lines.append(_REPORT % [*(s.modules[0] for s in self._subjects), *_watched(order[0])])
+        options = self._runner.options
+        command = [self._python, "-c", "\n".join(lines)]
+        return Trial(command, timeout=options.timeout or SECONDS, memcheck=bool(options.memcheck))
+
+    def _report(
+        self, order: Sequence[Subject], result: TrialResult, *, reverse_works: bool = False
+    ) -> None:
+        titles = [subject.package.title for subject in order]
+        what = " and then ".join(titles) if len(order) < 3 else f"all {len(order)} packages"
+        modules = [name for subject in order for name in subject.modules]
+        evidence = [f'To see it: {self._python} -c "import {", ".join(modules)}"']
+        evidence += ["Each imports well alone."] * (len(order) > 1)
+        names = [s.package.name for s in order if s.package.listed and len(order) < 3]
+        finding = self._of_crash(what, result.crash) if result.crash else _of_failure(what, result)
+        finding.packages = list(dict.fromkeys([*finding.packages, *names]))
+        finding.evidence += evidence
+        if reverse_works:
+            finding.remedy = (
+                f"Import {order[1].modules[0]} before {order[0].modules[0]}; that order worked."
+            )
+        self.findings.append(finding)
+
+    def _of_crash(self, what: str, crash: Crash) -> Finding:
+        """One crash stands for all with its signature."""
+        crash = next((one for one in self.crashes if one.signature == crash.signature), crash)
+        if crash not in self.crashes:
+            self.crashes.append(crash)
+        diagnosis = crash.diagnosis
+        frames = crash.crashed_thread.frames if crash.crashed_thread else []
+        culprits = [name for name in diagnosis.culprits if name not in (USER, CPYTHON)]
+        return Finding(
+            severity="error",
+            packages=culprits,
+            summary=f"Importing {what} crashes with {crash.signal}.",
+            files=[
+                frame.library for frame in frames if frame.library and frame.package in culprits
+            ][:1],
+            evidence=[diagnosis.summary],
+            remedy=next(
+                (remedy.summary for remedy in diagnosis.remedies),
+                f"Try another release of {listed(culprits) or what}.",
+            ),
+            rule="import_crashes",
+            crash=crash.id,
+        )
+
+
+def _of_failure(what: str, result: TrialResult) -> Finding:
+    """The sandbox has no network, display or lasting files, which an import may object to."""
+    severity: Severity = "warning"
+    if result.outcome is Outcome.TIMEOUT:
+        summary = f"Importing {what} did not end within {result.time_limit or SECONDS:g} seconds."
+        said, remedy = [], "If it is only slow, raise --timeout; else use `lastgasp run --timeout`."
+    else:
+        severity = "error" if _LOADER_ERROR.search(result.problem or "") else "warning"
+        summary = f"Importing {what} fails."
+        said = [result.problem or f"Python ended with exit status {result.returncode}."]
+        remedy = "Install what that message names, or another release of the package."
+    return Finding(
+        severity=severity, summary=summary, evidence=said, remedy=remedy, rule="import_fails"
+    )
+
+
+def _extensions(package: Installed) -> list[Load]:
+    """Those nearest the top first, and those for tests last."""
+    modules = [load for load in package.loads if load.module]
+    return sorted(modules, key=lambda one: ("test" in (one.module or ""), one.path.count("/")))
+
+
+def _watched(subject: Subject) -> list[str]:
+    return [load.module for load in _extensions(subject.package)[:200] if load.module]
+
+
+def _public_name(extension: Load) -> str:
+    """The outermost package around a module that is more than a namespace."""
+    parts = (extension.module or "").split(".")
+    for depth in range(1, len(parts)):
+        folder = extension.path.rsplit("/", len(parts) - depth)[0]
+        if os.path.exists(f"{folder}/__init__.py"):
+            return ".".join(parts[:depth])
+    return ".".join(parts)
+
+
+def _pairs(subjects: list[Subject], suspects: list[Finding]) -> list[tuple[Subject, Subject]]:
+    """Those that a finding names come first. Last come those of which one imports the other
+    anyway, since they have met already."""
+    named = [set(finding.packages) for finding in suspects]
+
+    def order(pair: tuple[Subject, Subject]) -> tuple[int, bool, float]:
+        one, other = pair
+        names = {one.package.name, other.package.name}
+        met = one.modules[0] in other.brings or other.modules[0] in one.brings
+        suspicion = max((len(names & packages) for packages in named), default=0)
+        return -suspicion, met, one.seconds + other.seconds
+
+    return sorted(combinations(subjects, 2), key=order)

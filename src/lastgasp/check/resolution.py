@@ -1,0 +1,105 @@
+"""Follows a binary's needs as the loader would, and keeps what is out of the ordinary."""
+
+import os
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from functools import cache
+
+from lastgasp.binaries.elf import ElfFile, NotElf
+from lastgasp.binaries.linking import numbers
+from lastgasp.binaries.loader import Found, Loader
+from lastgasp.record.installation import Need
+
+
+class Resolution:
+    def __init__(
+        self, loader: Loader, installed: Iterable[str], mapped: Iterable[str], prefix: str | None
+    ) -> None:
+        """`mapped` is what Python has loaded before any import; `prefix` is conda's, if any."""
+        self.reached: dict[str, None] = {}
+        """Every library that some binary led to."""
+        self._loader = loader
+        self._conda = prefix and os.path.realpath(prefix) + "/"
+        self._siblings = defaultdict(list)
+        for path in installed:
+            for name in {os.path.basename(path), loader.soname(path)}:
+                self._siblings[name].append(path)
+        self._at_start: dict[str | None, Found] = {
+            loader.soname(path): (path, "loaded") for path in mapped if loader.soname(path)
+        }
+        self._at_start |= {name: (path, "LD_PRELOAD") for name, path in loader.preloaded.items()}
+        self._differ = cache(_differ)
+
+    def follow(self, root: str) -> list[Need]:
+        """Breadth first, and a name that is loaded already is not searched for again."""
+        loaded: dict[str | None, Found | None] = {**self._at_start}
+        loaded.setdefault(self._loader.soname(root), (root, "loaded"))
+        waiting: deque[tuple[str, ...]] = deque([(root,)])
+        notable = []
+        while waiting:
+            askers = waiting.popleft()
+            linking = self._loader.linking(askers[0])
+            for name in linking.needed if linking else []:
+                first = name not in loaded
+                if first:
+                    found = loaded[name] = self._search(name, askers)
+                    if found and found[1] != "package":
+                        self.reached[found[0]] = None
+                        waiting.append((found[0], *askers))
+                if need := self._judge(name, askers, loaded[name]):
+                    notable.append(need)
+        return notable
+
+    def _search(self, name: str, askers: tuple[str, ...]) -> Found | None:
+        """Packages load their siblings by path before the modules that need them, so a library
+        that is installed anywhere does not count as missing."""
+        found = next(self._loader.candidates(name, askers), None)
+        siblings = self._siblings.get(os.path.basename(name))
+        return found or ((siblings[0], "package") if siblings else None)
+
+    def _judge(self, name: str, askers: tuple[str, ...], found: Found | None) -> Need | None:
+        if found is None:
+            return Need(name=name, asker=askers[0])
+        path, route = found
+        asker, library = self._loader.linking(askers[0]), self._loader.linking(path)
+        if asker is None or library is None or route == "package":
+            return None
+        wanted = asker.needed_versions.get(name, [])
+        missing = sorted(library.lacks(wanted), key=numbers, reverse=True)
+        if not missing and route not in ("LD_LIBRARY_PATH", "LD_PRELOAD"):
+            return None
+        if missing and route == "system" and name in self._siblings:
+            return None
+        need = Need(name=name, asker=askers[0], path=path, route=route, missing_versions=missing)
+        need.newest_version = library.newest(missing[0].rpartition("_")[0]) if missing else None
+        self._add_displaced(need, path, askers, wanted)
+        return need if missing or need.displaced else None
+
+    def _add_displaced(
+        self, need: Need, path: str, askers: tuple[str, ...], wanted: list[str]
+    ) -> None:
+        others = self._loader.candidates(need.name, askers)
+        passed_over = (
+            other
+            for other, route in others
+            if route != "LD_LIBRARY_PATH" and (route != need.route or other != path)
+        )
+        other = next(passed_over, None)
+        if other is None or not self._differ(path, other):
+            return
+        linking = self._loader.linking(other)
+        need.displaced = other
+        need.displaced_suffices = linking is not None and not linking.lacks(wanted)
+        in_conda = bool(self._conda and os.path.realpath(other).startswith(self._conda))
+        siblings = self._siblings.get(need.name, [])
+        need.displaced_installed = in_conda or not all(self._differ(other, s) for s in siblings)
+
+
+def _differ(one: str, other: str) -> bool:
+    try:
+        if os.path.samefile(one, other):
+            return False
+        ours, theirs = ElfFile.open(one).build_id, ElfFile.open(other).build_id
+    except (OSError, NotElf):
+        return True
+    return ours is None or ours != theirs

@@ -1,0 +1,109 @@
+"""Find what will crash or fail to load, from the installed files. Exits with 1 on an error."""
+
+import argparse
+import sys
+
+from lastgasp.cli.env import PYTHON_HELP
+from lastgasp.cli.output import check_json_path, write_json
+from lastgasp.cli.trial_options import add_trial_options, count, open_runner
+from lastgasp.errors import LastgaspError
+from lastgasp.knowledge import phrases
+from lastgasp.record.crash import Crash, Result
+from lastgasp.record.findings import SEVERITIES
+from lastgasp.record.installation import Installation
+from lastgasp.render.findings import format_findings
+from lastgasp.render.text import Screen, write
+
+_BUDGET, _PAIRS = 600.0, 30
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--python", metavar="P", help=PYTHON_HELP)
+    add("--graph", metavar="FILE", help="check a TensorFlow graph instead, for cycles")
+    add("--hashes", action="store_true", help="compare every file with its RECORD by hash")
+    add("--full", action="store_true", help="explain the notes too, and list every file")
+    add("--imports", action="store_true", help="also import the native packages, in a sandbox")
+    add(
+        "--pairs",
+        type=count,
+        default=_PAIRS,
+        metavar="N",
+        help=f"with --imports, try at most this many pairs of packages (default: {_PAIRS})",
+    )
+    add_trial_options(parser, _BUDGET)
+
+
+def execute(options: argparse.Namespace) -> int:
+    check_json_path(options.json)
+    result = _check_environment(options) if options.graph is None else _check_graph(options)
+    result.findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+    _show_crashes(result.crashes)
+    screen = Screen.of(sys.stdout)
+    write(sys.stdout, format_findings(result.findings, result.notes, screen, full=options.full))
+    write_json(options.json, result)
+    return int(any(finding.severity == "error" for finding in result.findings))
+
+
+def _check_graph(options: argparse.Namespace) -> Result:
+    from lastgasp.graphs import check_graph
+
+    if options.python or options.imports or options.hashes:
+        raise LastgaspError(
+            "--graph does not go with --python, --imports or --hashes.", "Run check twice."
+        )
+    return check_graph(options.graph)
+
+
+def _check_environment(options: argparse.Namespace) -> Result:
+    from lastgasp.check.findings import find
+    from lastgasp.check.gather import Facts
+    from lastgasp.environment.survey import survey
+
+    surveyed = survey(options.python)
+    environment, python = surveyed.environment, surveyed.target.build
+    facts = Facts(surveyed, hash_all=options.hashes)
+    compared = "hash" if options.hashes else "size, and small binaries by hash (--hashes does all)"
+    scope = (
+        f"Checked {phrases.count(len(environment.packages), 'package')} and "
+        f"{phrases.count(len(facts.binaries.files), 'compiled file')} of {python.executable} "
+        f"(Python {python.version}). Files were compared with their RECORD by {compared}."
+    )
+    result = Result(
+        findings=find(facts), environment=environment, notes=[scope, *environment.notes]
+    )
+    if options.imports:
+        _try_imports(options, surveyed.target.command, facts.installation, result)
+    return result
+
+
+def _try_imports(
+    options: argparse.Namespace, python: str, installation: Installation, result: Result
+) -> None:
+    from lastgasp.check.imports import Imports
+
+    with open_runner(options) as runner:
+        imports = Imports(runner, python, installation)
+        try:
+            imports.run([one for one in result.findings if one.severity != "note"], options.pairs)
+        except KeyboardInterrupt:
+            runner.keep_journal = True
+            imports.notes.append("Interrupted before all imports were tried.")
+        result.trials = runner.count
+    result.findings += imports.findings
+    result.crashes += imports.crashes
+    result.notes += imports.notes
+
+
+def _show_crashes(crashes: list[Crash]) -> None:
+    from lastgasp import store
+    from lastgasp.render.terminal import print_crash
+
+    for crash in crashes:
+        try:
+            saved = bool(store.save(crash))
+        except LastgaspError as error:
+            saved = False
+            crash.notes.append(str(error))
+        print_crash(crash, sys.stdout, saved=saved)
+        write(sys.stdout, [""])

@@ -1,0 +1,100 @@
+"""Describe a Python environment without importing its packages, or compare two."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from lastgasp import store
+from lastgasp.cli.output import check_json_path, write_json
+from lastgasp.errors import LastgaspError
+from lastgasp.record.crash import Crash, Result
+from lastgasp.record.environment import Environment
+from lastgasp.render.environment import format_differences, format_environment
+from lastgasp.render.text import Screen, inert, write
+from lastgasp.store import files
+
+PYTHON_HELP = "an interpreter, a venv or conda folder, or a name on PATH (default: python)"
+_SIDES = "Give a file from `lastgasp env --json FILE`, or a crash that `lastgasp run` saved."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--python", metavar="P", help=PYTHON_HELP)
+    choice.add_argument(
+        "--diff",
+        nargs=2,
+        metavar=("A", "B"),
+        help="compare two: each a file from `env --json`, a saved crash, or a crash's id",
+    )
+
+
+def execute(options: argparse.Namespace) -> int:
+    check_json_path(options.json)
+    screen = Screen.of(sys.stdout)
+    if options.diff:
+        return _compare(options, screen)
+    from lastgasp.environment.survey import survey
+
+    environment = survey(options.python).environment
+    write_json(options.json, Result(environment=environment))
+    write(sys.stdout, format_environment(environment, screen))
+    return 0
+
+
+class _Side(NamedTuple):
+    title: str
+    environment: Environment
+    crash: Crash | None = None
+
+
+def _compare(options: argparse.Namespace, screen: Screen) -> int:
+    from lastgasp.environment.differences import differences, knows_packages
+    from lastgasp.environment.relevance import rank
+
+    a, b = sides = [_read_side(name) for name in options.diff]
+    crashes = [side.crash for side in sides if side.crash]
+    found = rank(differences(a.environment, b.environment), crashes)
+    notes = [
+        f"The {what} of {letter} are unknown, so they were not compared."
+        for letter, (_, environment, _) in zip("AB", sides, strict=True)
+        for what, known in [
+            ("packages", knows_packages(environment)),
+            ("variables", environment.variables is not None),
+        ]
+        if not known
+    ]
+    write_json(options.json, Result(differences=found, notes=notes))
+    heading = [inert(f"A  {a.title}"), inert(f"B  {b.title}"), *notes]
+    write(sys.stdout, [*heading, *format_differences(found, screen)])
+    return 0
+
+
+def _read_side(name: str) -> _Side:
+    if os.path.isdir(name):
+        raise LastgaspError(
+            f"{name} is a folder.", f"Describe it first: lastgasp env --json FILE --python {name}"
+        )
+    if os.path.exists(name):
+        try:
+            result = files.parse_result(files.read(Path(name)), name)
+        except files.DamagedFile:
+            raise LastgaspError(f"{name} is damaged, or is not lastgasp's JSON.", _SIDES) from None
+        if result.environment:
+            return _Side(name, result.environment)
+        if not result.crashes:
+            raise LastgaspError(f"{name} holds neither an environment nor a crash.", _SIDES)
+        crash = result.crashes[0]
+    elif "/" in name or "." in name:
+        raise LastgaspError(f"There is no file {name}.", _SIDES)
+    else:
+        crash = store.find(name)
+    if crash.environment is None:
+        raise LastgaspError(
+            f"Crash {crash.id} has no environment; cores and logs do not record one.",
+            "On the machine where it crashed, run: lastgasp env --json FILE --python PYTHON",
+        )
+    from lastgasp.render.words import headline
+
+    return _Side(f"crash {crash.id}: {headline(crash)}", crash.environment, crash)

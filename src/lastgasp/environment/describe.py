@@ -1,0 +1,88 @@
+"""Puts an environment's description together, for an interpreter or for a crashed process."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from lastgasp.binaries.elf import ElfFile
+from lastgasp.binaries.loader import Loader
+from lastgasp.environment import gpus, inventory, machine
+from lastgasp.record.crash import Crash
+from lastgasp.record.environment import Environment, FoundLibrary, PythonBuild
+
+_CXX = "libstdc++.so.6"
+
+
+def describe(
+    python: PythonBuild | None,
+    loader: Loader,
+    loaded: Sequence[str],
+    variables: Mapping[str, str] | None,
+) -> Environment:
+    """All that can be read from files. `loaded` are the libraries that the process has."""
+    search_path = python.search_path if python else []
+    packages = inventory.list_packages(search_path)
+    system = machine.describe_system()
+    system.glibc = _glibc(_library("libc.so.6", loader, loaded), loader)
+    if cxx := _library(_CXX, loader, loaded):
+        linking = loader.linking(cxx.path)
+        cxx.version = linking.newest("GLIBCXX") if linking else None
+        system.libstdcxx = cxx
+    cuda = gpus.read_driver()
+    cuda.libraries = gpus.find_libraries(loader, search_path, loaded)
+    return Environment(
+        python=python,
+        packages=packages,
+        conda_packages=inventory.other_conda_packages(python.prefix if python else None, packages),
+        system=system,
+        processor=machine.describe_processor(),
+        cuda=cuda,
+        variables=None if variables is None else dict(variables),
+    )
+
+
+def describe_crashed(crash: Crash, search_path: Iterable[str], *, variables: bool) -> Environment:
+    """For a process that crashed on this machine just now. No program is started.
+
+    `variables` says whether those of the process are known."""
+    process, state = crash.process, crash.interpreter
+    folders = [os.path.join(process.directory or "", folder) for folder in search_path]
+    folders = [os.path.normpath(folder) for folder in folders if os.path.isabs(folder)]
+    prefix = inventory.prefix_of(folders)
+    python = PythonBuild(
+        executable=process.executable,
+        version=state.version if state else None,
+        free_threaded=state.free_threaded if state else None,
+        prefix=prefix,
+        kind=inventory.kind_of(prefix) if prefix else None,
+        search_path=list(dict.fromkeys(folders)),
+    )
+    loader = Loader(process.executable and os.path.realpath(process.executable), process.variables)
+    loaded = [library.path for library in crash.libraries if not library.deleted]
+    environment = describe(
+        python if state else None, loader, loaded, process.variables if variables else None
+    )
+    environment.limits = machine.describe_limits(process.stack_limit, process.pid)
+    if not folders:
+        environment.notes.append("The process's sys.path is unknown, and so are its packages.")
+    return environment
+
+
+def _library(name: str, loader: Loader, loaded: Sequence[str]) -> FoundLibrary | None:
+    stem = name.partition(".")[0]
+    for path in loaded:
+        if os.path.basename(path).startswith(stem) and loader.soname(path) == name:
+            return FoundLibrary(name=name, path=path, route="loaded")
+    found = loader.find(name)
+    return found and FoundLibrary(name=name, path=found[0], route=found[1])
+
+
+def _glibc(library: FoundLibrary | None, loader: Loader) -> str | None:
+    """Not every release adds a symbol version, so its banner is read."""
+    if library is None or loader.linking(library.path) is None:
+        return None
+    elf = ElfFile.open(library.path)
+    constants = elf.named_sections.get(".rodata")
+    at = elf.find(constants, b"GNU C Library ")
+    found = constants and at >= 0 and re.search(r"version (\d+\.\d+)", elf.string(constants, at))
+    return found[1] if found else None

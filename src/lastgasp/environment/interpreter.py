@@ -1,0 +1,98 @@
+"""Finds the interpreter that the user means, and asks it about itself."""
+
+import os
+import re
+import shutil
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from lastgasp import agent
+from lastgasp.environment.distributions import read_file
+from lastgasp.environment.inventory import kind_of
+from lastgasp.environment.tools import ask
+from lastgasp.errors import LastgaspError
+from lastgasp.record.environment import PythonBuild
+
+_SECONDS = 20.0
+_KEPT = ("PYTHONHOME", "PYTHONNOUSERSITE", "PYTHONUSERBASE", "PYTHONPLATLIBDIR")
+_CHOICES = "Give --python an interpreter, a venv or conda folder, or a name on PATH."
+
+
+class Target(NamedTuple):
+    """An interpreter, with what it takes to predict its imports."""
+
+    build: PythonBuild
+    command: str
+    program: str
+    """The real file."""
+    standard: list[str]
+    """The folders of the standard library."""
+    suffixes: list[str]
+    """Those of extension modules."""
+    mapped: list[str]
+    """The files that are loaded before any import."""
+
+
+def find_python(wanted: str | None) -> str:
+    """By default, the one that `python` starts."""
+    if wanted is None:
+        if found := shutil.which("python") or shutil.which("python3"):
+            return os.path.abspath(found)
+        raise LastgaspError("There is no python or python3 on PATH.", _CHOICES)
+    path = os.path.expanduser(wanted)
+    inside = ("bin/python", "bin/python3", "python", "python3") if os.path.isdir(path) else ()
+    places = [path, *(os.path.join(os.path.abspath(path), name) for name in inside)]
+    if found := next(filter(None, map(shutil.which, [*places, os.path.abspath(path)])), None):
+        return os.path.abspath(found)
+    if broken := next((p for p in places if os.path.islink(p) and not os.path.exists(p)), None):
+        raise LastgaspError(
+            f"{broken} links to {os.path.realpath(broken)}, which is gone.",
+            "Make the environment again with a Python that exists.",
+        )
+    if inside:
+        raise LastgaspError(f"The folder {wanted} has no bin/python.", _CHOICES)
+    problem = "cannot be run" if os.path.exists(path) else "was not found"
+    raise LastgaspError(f"The interpreter {wanted!r} {problem}.", _CHOICES)
+
+
+def inspect(command: str, variables: Mapping[str, str]) -> Target:
+    facts = _ask(command, variables)
+    banner, flags, prefix = (facts[key][0] for key in ("banner", "flags", "prefix"))
+    added = variables.get("PYTHONPATH")
+    folders = [*(added.split(os.pathsep) if added else []), *facts["path"]]
+    compiler = re.search(r"\[([^\]]+)\]\s*$", banner)
+    build = PythonBuild(
+        executable=facts["executable"][0] or command,
+        version=banner.partition(" ")[0],
+        implementation=facts["implementation"][0],
+        compiler=compiler[1].strip() if compiler else None,
+        free_threaded="t" in flags,
+        debug="d" in flags,
+        prefix=prefix,
+        kind=kind_of(prefix),
+        search_path=list(dict.fromkeys(map(os.path.abspath, folders))),
+    )
+    standard = [os.path.abspath(folder) for folder in facts["standard"]]
+    return Target(build, command, facts["program"][0], standard, facts["suffix"], facts["mapped"])
+
+
+def _ask(command: str, variables: Mapping[str, str]) -> dict[str, list[str]]:
+    """PYTHONPATH is withheld, since a module there could stand in for one that start-up needs."""
+    source = read_file(os.path.join(os.path.dirname(agent.__file__), "describe.py")).decode()
+    env = {k: v for k, v in variables.items() if not k.startswith("PYTHON") or k in _KEPT}
+    try:
+        answer = ask([command, "-S", "-B", "-c", source], _SECONDS, env | {"PYTHONSAFEPATH": "1"})
+    except OSError as error:
+        raise LastgaspError(f"{command} cannot be started: {error.strerror}.", _CHOICES) from None
+    if answer.status is None:
+        raise LastgaspError(f"{command} did not answer within {_SECONDS:g} seconds.", _CHOICES)
+    facts = defaultdict(list)
+    for entry in answer.output.split("\0")[1:-1]:
+        key, _, value = entry.partition("=")
+        facts[key].append(value)
+    if not all(key in facts for key in ("executable", "program", "prefix", "banner", "flags")):
+        said = answer.output.strip().splitlines()[-1:]
+        ending = f"it said {said[0][:300]!r}" if said else f"its exit status was {answer.status}"
+        raise LastgaspError(f"{command} is not a working Python: {ending}.", _CHOICES)
+    return facts

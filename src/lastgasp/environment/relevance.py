@@ -1,0 +1,102 @@
+"""Orders differences by how well they could explain a crash."""
+
+from collections.abc import Iterator, Sequence
+
+from lastgasp.environment import differences as subjects
+from lastgasp.environment.distributions import canonical
+from lastgasp.knowledge.cuda import cuda_library
+from lastgasp.knowledge.frames import CPYTHON
+from lastgasp.record.crash import Crash
+from lastgasp.record.environment import Difference
+
+_HIGH, _MEDIUM = 70, 30
+_LOADING = ("LD_", "PYTHONPATH", "PYTHONHOME", "libstdc++", "glibc", "Python", "QT_PLUGIN_PATH")
+_THREADS = ("cores", "OMP_", "KMP_", "MKL_", "OPENBLAS_", "NUMBA_", "PYTHON_GIL", "free-threaded")
+_ALLOCATION = ("MALLOC_", "PYTHONMALLOC", "GLIBC_TUNABLES", "LD_PRELOAD", "glibc")
+_MEMORY = (subjects.CGROUP_MEMORY, subjects.MEMORY, subjects.SHARED_MEMORY)
+_INSTRUCTIONS = (subjects.FEATURES, "CPU", "NPY_DISABLE_CPU", "OPENBLAS_CORETYPE", "architecture")
+_BY_CAUSE = {
+    "illegal-instruction": (_INSTRUCTIONS, "the processor refused an instruction"),
+    "stack-overflow": ((subjects.STACK, "OMP_STACKSIZE"), "the stack overflowed"),
+    "out-of-memory": (_MEMORY, "memory ran out"),
+    "mapped-file": ((subjects.SHARED_MEMORY,), "a mapped file ran out of room or shrank"),
+    "abi-mismatch": (_LOADING, "it decides which binaries meet"),
+    "library-clash": (_LOADING, "it decides which binaries meet"),
+    **dict.fromkeys(
+        ("data-race", "missing-gil", "fork-unsafety", "hang"),
+        (_THREADS, "it changes how threads run"),
+    ),
+    **dict.fromkeys(
+        ("use-after-free", "heap-corruption", "out-of-bounds"),
+        (_ALLOCATION, "another allocator can hide or show this bug"),
+    ),
+}
+"""How the subjects begin that bear on each cause, and why."""
+_ALWAYS = ("LD_", "libstdc++", "glibc", "free-threaded", "debug build", "architecture")
+_GPU_VARIABLES = ("CUDA_", "NVIDIA_", "XLA_", "TF_XLA", "TF_FORCE_GPU", "PYTORCH_CUDA")
+
+Claim = tuple[int, str | None]
+
+
+def rank(differences: list[Difference], crashes: Sequence[Crash]) -> list[Difference]:
+    """Fills in each one's relevance and reason, and puts the most relevant first."""
+    scored = []
+    for difference in differences:
+        claims = [claim for crash in crashes for claim in _for_crash(difference, crash)]
+        claims.append(_in_general(difference, bool(crashes)))
+        score, difference.reason = max(claims, key=lambda claim: claim[0])
+        difference.relevance = "high" if score >= _HIGH else "medium" if score >= _MEDIUM else "low"
+        scored.append((score, difference))
+    return [difference for _, difference in sorted(scored, key=lambda pair: -pair[0])]
+
+
+def _for_crash(difference: Difference, crash: Crash) -> Iterator[Claim]:
+    subject = difference.subject
+    if difference.area == "package" or subject == "Python":
+        yield from _for_package(CPYTHON if subject == "Python" else canonical(subject), crash)
+    if difference.area == "package":
+        return
+    starts, reason = _BY_CAUSE.get(crash.diagnosis.cause, ((), ""))
+    if subject.startswith(starts):
+        decisive = starts not in (_LOADING, _THREADS, _ALLOCATION)
+        yield (110 - (subject == "CPU") if decisive else 75), reason
+    if difference.area == "gpu" or subject.startswith(_GPU_VARIABLES):
+        frames = crash.crashed_thread.frames if crash.crashed_thread else []
+        if any(_is_cuda(frame.library) for frame in frames):
+            yield 95, "the crash came in NVIDIA's libraries"
+        elif any(_is_cuda(library.path) for library in crash.libraries):
+            yield 50, "NVIDIA's libraries were loaded"
+
+
+def _for_package(name: str, crash: Crash) -> Iterator[Claim]:
+    culprits = crash.diagnosis.culprits
+    if name in culprits:
+        yield 100 - min(culprits.index(name), 9), "the crash is put down to it"
+    if name == CPYTHON:
+        return
+    thread = crash.crashed_thread
+    if thread and any(frame.package == name for frame in thread.frames):
+        yield 80, "it is on the crashed stack"
+    if any(library.package == name for library in crash.libraries):
+        yield 60, "its binaries were loaded"
+    if any(package.name == name for package in crash.packages):
+        yield 40, "it was in use"
+
+
+def _is_cuda(path: str | None) -> bool:
+    return bool(path and cuda_library(path.rpartition("/")[2]))
+
+
+def _in_general(difference: Difference, has_crash: bool) -> Claim:
+    """With a crash to go by, a package that took no part in it matters little."""
+    if difference.subject == "Python":
+        series = {".".join((side or "").split(".")[:2]) for side in (difference.a, difference.b)}
+        return (65, "every compiled package is another build") if len(series) > 1 else (35, None)
+    if difference.area == "package":
+        both = difference.a is not None and difference.b is not None
+        return (15 if has_crash else 40) if both else 10, None
+    if difference.subject.startswith(_ALWAYS):
+        return 45, "all native code depends on it"
+    if difference.area == "gpu" or difference.subject == subjects.FEATURES:
+        return (20 if has_crash else 38), None
+    return (30 if difference.area in ("limit", "variable") and not has_crash else 18), None
