@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import shlex
+import shutil
 import socket
 import sys
 import tempfile
@@ -227,11 +229,13 @@ def test_even_root_cannot_make_a_mount_writable_or_see_a_disk(place):
 
 
 def test_network_allows_servers_outside(lastgasp, tmp_path):
-    with server(socket.AF_INET, ("127.0.0.1", 0)) as address:
-        with server(socket.AF_UNIX, f"\0{tmp_path.name}-{os.getpid()}") as name:
-            code = f"import socket; socket.create_connection({address});"
-            code += f"socket.socket(socket.AF_UNIX).connect({name!r})"
-            outcome = lastgasp("repeat", "--times=1", "--network", "--", sys.executable, "-c", code)
+    with (
+        server(socket.AF_INET, ("127.0.0.1", 0)) as address,
+        server(socket.AF_UNIX, f"\0{tmp_path.name}-{os.getpid()}") as name,
+    ):
+        code = f"import socket; socket.create_connection({address});"
+        code += f"socket.socket(socket.AF_UNIX).connect({name!r})"
+        outcome = lastgasp("repeat", "--times=1", "--network", "--", sys.executable, "-c", code)
     assert [ending["kind"] for ending in outcome.result["outcomes"]] == ["clean"]
 
 
@@ -263,3 +267,26 @@ def test_a_crash_is_found_where_tracing_is_refused(build, tmp_path):
     status, stdout, _ = bounded(command, cwd=tmp_path)
     assert status == 0
     assert "string_at" in stdout
+
+
+def test_namespaces_without_landlock_close_unix_sockets_too(build, tmp_path, protection):
+    if protection != "namespaces":
+        pytest.skip("needs namespaces")
+    refuse = [build("forbid.c", program=True), "refuse", LANDLOCK]
+    with server(socket.AF_UNIX, str(tmp_path / "s")) as path:
+        code = f"import socket; socket.socket(socket.AF_UNIX).connect({path!r})"
+        command = [*refuse, *LASTGASP, "repeat", "--times=1", sys.executable, "-c", code]
+        _, stdout, _ = bounded(command, cwd="/", env={"LASTGASP_NO_OVERLAY": "1"})
+    assert "Failed with status 1" in stdout
+
+
+def test_a_mount_inside_the_working_folder_is_seen_and_kept(tmp_path, protection):
+    if protection != "namespaces" or not shutil.which("unshare"):
+        pytest.skip("needs namespaces and unshare")
+    fill(tmp_path, "data/hidden", "out/old")
+    trial = "sh -c 'rm -r out data/input && touch data/new'"
+    repeat = f"{shlex.join(LASTGASP)} repeat --times=1 {trial}"
+    script = f"mount -t tmpfs none data && touch data/input; {repeat}; ls data out"
+    _, stdout, _ = bounded(["unshare", "-Urm", "sh", "-c", script], cwd=tmp_path)
+    assert "Ended normally" in stdout
+    assert stdout.split()[-4:] == ["data:", "input", "out:", "old"]

@@ -92,9 +92,10 @@ def test_memcheck_is_chosen_where_it_makes_the_crash_reliable(tmp_path):
         libc.malloc.restype = ctypes.c_void_p
         block = ctypes.c_void_p(libc.malloc(64))
         ctypes.memset(block, 0, 64)
-        ctypes.c_void_p.from_address(block.value + 32).value = ctypes.cast(b"", ctypes.c_void_p).value
+        field = ctypes.c_void_p.from_address(block.value + 32)
+        field.value = id(None)
         libc.free(block)
-        ctypes.string_at(ctypes.c_void_p.from_address(block.value + 32).value, 2)
+        ctypes.string_at(field.value, 2)
     """
     with Runner(Options(folder=str(tmp_path))) as runner:
         baseline = runner.baseline(python_trial(code))

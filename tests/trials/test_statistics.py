@@ -53,11 +53,11 @@ def test_the_interval_holds_the_observed_rate(count, misses):
 @pytest.mark.parametrize("p", [0.1, 0.2, 0.5, 0.7, 0.8, 0.9, 0.97])
 def test_a_crash_is_missed_no_more_often_than_stated(p):
     chance, missed = random.Random(1), []
-    for _ in range(500):
+    for _ in range(300):
         runs = simulate(baseline.runs_wanted, p, chance)
         if count := runs.count(CRASH):
             missed.append((1 - p) ** statistics.runs_needed(seen(count, len(runs))))
-    assert sum(missed) / len(missed) <= statistics.ERROR * 1.1
+    assert sum(missed) / len(missed) <= statistics.ERROR
 
 
 @pytest.mark.parametrize(("p", "expected"), [(0.2, True), (0.05, False), (0, False)])

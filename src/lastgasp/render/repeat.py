@@ -9,7 +9,7 @@ from lastgasp.render.summary import LABEL, format_stack, labelled
 from lastgasp.render.text import Screen
 from lastgasp.render.words import headline
 
-_STACK_ROWS = 3
+_STACK_ROWS = 5
 _MEMORY_CAUSES = ("use-after-free", "out-of-bounds", "bad-pointer", "heap-corruption", "unknown")
 _STOPPED = {
     "budget": "The time budget is spent.",

@@ -1,9 +1,13 @@
 """Finds the best confinement that this machine allows, by trying it."""
 
 import contextlib
+import functools
 import os
+import signal
+import time
 from collections.abc import Iterator
 
+from lastgasp.capture import ptrace
 from lastgasp.sandbox import landlock
 from lastgasp.sandbox.base import Sandbox
 from lastgasp.sandbox.copied import Copied
@@ -11,6 +15,7 @@ from lastgasp.sandbox.namespaces import Namespaces
 from lastgasp.sandbox.plan import Method, Plan, Protection
 from lastgasp.sandbox.scratch import scratch_folder
 
+_PROBE_SECONDS = 5
 _SIGNALS = "signal your other processes"
 
 
@@ -19,11 +24,26 @@ def sandbox(plan: Plan, method: Method) -> Iterator[Sandbox]:
     with scratch_folder() as scratch:
         os.mkdir(logs := os.path.join(scratch, "logs"))
         if method == "namespaces":
-            made: Sandbox = Namespaces(plan, scratch, logs)
+            made: Sandbox = Namespaces(plan, scratch, logs, own_pids=_can_trace())
         else:
             made = Copied(plan, scratch, logs, locked=method == "landlock")
         with contextlib.closing(made):
             yield made
+
+
+@functools.cache
+def _can_trace() -> bool:
+    """Without tracing, faulthandler's logs are found by process id, which must not change."""
+    if ptrace.obstacle():
+        return False
+    if (child := ptrace.fork_traceable()) == 0:
+        time.sleep(_PROBE_SECONDS)
+        os._exit(0)
+    refused = ptrace.seize(child)
+    os.kill(child, signal.SIGKILL)
+    while os.WIFSTOPPED(os.waitpid(child, 0)[1]):
+        ptrace.resume(child)
+    return refused is None
 
 
 def find_protection() -> Protection:

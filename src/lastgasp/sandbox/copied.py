@@ -26,7 +26,7 @@ class Copied(Sandbox):
         self.environment["TMPDIR"] = temporary
         for path in sorted(plan.changes):
             self._change(path, plan.changes[path])
-        for path in plan.writable:
+        for path in sorted(plan.writable, reverse=True):
             if not any(is_within(changed, path) for changed in plan.changes):
                 self._unfold(os.path.dirname(path))
                 changes.remove(self._root + path)

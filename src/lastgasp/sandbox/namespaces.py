@@ -26,8 +26,9 @@ _KERNEL_CONTROLS = ("sys", "sysrq-trigger", "irq", "bus", "fs", "acpi", "scsi", 
 
 
 class Namespaces(Sandbox):
-    def __init__(self, plan: Plan, scratch: str, logs: str) -> None:
+    def __init__(self, plan: Plan, scratch: str, logs: str, *, own_pids: bool) -> None:
         super().__init__(plan, scratch, logs)
+        self._own_pids = own_pids
         self._channel, far = Channel.pair()
         self._keeper = os.fork()
         if self._keeper == 0:
@@ -56,7 +57,7 @@ class Namespaces(Sandbox):
         if not self.plan.network:
             kernel.unshare(kernel.NEW_NETWORK)
             kernel.raise_loopback()
-        init = _start_init()
+        init = _start_init() if self._own_pids else None
         caller.send(0, init or os.getpid(), wait=True)
         caller.receive_one()
         if init:

@@ -96,11 +96,11 @@ class _View:
             return
         copy = self.new_folder()
         os.chmod(copy, stat.S_IMODE(os.stat(original).st_mode) | 0o700)
-        divided = self._overlays and self._has_mounts(path)
+        in_parts = self._overlays and self._has_mounts(path) and allowance != NOTHING
 
         def skip(name: str) -> bool:
             inner = os.path.join(path, name)
-            return divided or inner == self._scratch or inner in self._inherited
+            return inner == self._scratch or inner in self._inherited
 
         rest = list(mirror(original, copy, allowance, skip))
         self._bind(copy, path, _PRIVATE)
@@ -108,7 +108,7 @@ class _View:
             source, target = os.path.join(original, name), os.path.join(path, name)
             with contextlib.suppress(FileNotFoundError, PermissionError):
                 _make_mount_point(target, source)
-                if divided and allowance != NOTHING and os.path.isdir(source):
+                if in_parts and target != self._scratch and os.path.isdir(source):
                     self._shadow(target, source, MEAGRE)
                 else:
                     kernel.bind(source, target)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Generator, Iterable
 from concurrent.futures import Future
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from threading import Event
 from typing import Protocol, Self
@@ -80,6 +80,16 @@ class Runner:
     def seconds_left(self) -> float:
         """Of the budget; infinite without one."""
         return max(self._dispatcher.deadline - time.monotonic(), 0.0)
+
+    @contextmanager
+    def at_most(self, share: float) -> Generator[None, None, None]:
+        """Inside the block, the budget ends after this share of the time that is left."""
+        deadline = self._dispatcher.deadline
+        self._dispatcher.deadline = min(deadline, time.monotonic() + share * self.seconds_left)
+        try:
+            yield
+        finally:
+            self._dispatcher.deadline = deadline
 
     def status(self, text: str) -> None:
         """Say in the progress line what is being done."""

@@ -11,7 +11,7 @@ RELIABLE_RUNS = 7
 RARER = 4
 """`as_often` tells the baseline's rate from one that is this many times lower."""
 
-_MOST_RUNS = 1000
+_MOST_RUNS = 300
 
 
 def rate(count: int, runs: int) -> Rate:
@@ -46,13 +46,13 @@ def miss_chance(seen: Rate, runs: int) -> float:
 
     The true rate is not known. After a reliable baseline this is the chance of that baseline and
     these runs together, at the worst rate for it. Otherwise it is the average over the rates that
-    the baseline allows, counted as if it had crashed once less, because it stops on a crash.
+    the baseline allows, counted with half a crash less, since a baseline stops on a lucky run.
     """
     if is_reliable(seen):
         worst = seen.runs / (seen.runs + runs)
         return worst**seen.runs * (1 - worst) ** runs
     misses = seen.runs - seen.count + 1
-    return math.prod((misses + i) / (seen.runs + 1 + i) for i in range(runs))
+    return math.prod((misses + i) / (seen.runs + 0.5 + i) for i in range(runs))
 
 
 def runs_needed(seen: Rate, error: float = ERROR) -> int:
