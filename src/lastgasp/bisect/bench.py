@@ -14,7 +14,8 @@ from lastgasp.trials import Baseline, Runner
 
 SEARCH_ERROR = 0.05
 """For each step. A miss does no harm unless it is missed again when the boundary is confirmed."""
-CONFIRM_ERROR = 0.01
+SURE_ERROR = 0.005
+"""For a verdict that nothing will check again."""
 
 _FEWEST_RUNS, _MOST_RUNS, _CONFIRM_SECONDS = 6, 14, 40.0
 """Six runs show 19 of 20 other crashes that come in 40% of runs, and 14 those that come in 20%."""
@@ -31,24 +32,24 @@ class Bench:
         self._kept: dict[int, tuple[Environment, list[TrialResult]]] = {}
         self._futile: set[object] = set()
 
-    def test(self, asked: Asked, *, exact: bool = False) -> Cell:
+    def test(self, asked: Asked, *, exact: bool = False, sure: bool = False) -> Cell:
         """With `exact`, nothing else moves. Asking again costs nothing."""
         key = (frozenset(asked.items()), exact)
         if key not in self._cells:
-            self._cells[key] = self._test(asked, exact)
+            self._cells[key] = self._test(asked, exact, sure)
         return self._cells[key]
 
-    def _test(self, asked: Asked, exact: bool) -> Cell:
+    def _test(self, asked: Asked, exact: bool, sure: bool) -> Cell:
         self.runner.status(f"Testing {describe(asked)}")
         cell = Cell(asked=dict(asked))
         try:
             environment = self.workshop.build(asked, exact=exact)
         except Untestable as error:
             return self.refuse(cell, error)
-        self.run(cell, environment, keep=True)
+        self.run(cell, environment, sure=sure, keep=True)
         if cell.status == "untestable" and not exact:
             cell = self._try_of_its_time(cell, environment)
-        if not self._kept.get(id(cell)) or cell.dated:
+        if cell.dated or not cell.passed:
             folders.remove(environment.prefix)
         if cell.passed and not exact and (cell.dated or self.searched & {*cell.pins} - {*asked}):
             self._check_credit(cell)
@@ -90,10 +91,11 @@ class Bench:
         environment: Environment,
         *,
         keep: bool = False,
-        error: float = SEARCH_ERROR,
+        sure: bool = False,
     ) -> list[TrialResult]:
         """Fill in the cell. Its environment stays if it passed, for `confirm`."""
         cell.pins, cell.conflicts = environment.pins, environment.conflicts
+        error = SURE_ERROR if sure else SEARCH_ERROR
         results = list(self.runner.crashes(environment.trial, error=error).results)
         self._judge(cell, results)
         self.matrix.append(cell)
@@ -109,7 +111,7 @@ class Bench:
             return
         self.runner.status(f"Confirming {describe(cell.asked)}")
         environment, earlier = self._kept[id(cell)]
-        needed = self.baseline.runs_needed(CONFIRM_ERROR) if not self.baseline.reliable else 1
+        needed = self.baseline.runs_needed(SURE_ERROR) - len(earlier)
         seconds = max(min(result.seconds for result in earlier), 0.01)
         times = max(min(max(int(_CONFIRM_SECONDS / seconds), _FEWEST_RUNS), _MOST_RUNS), needed)
         if times >= _RUNS_WORTH_COMPILING and seconds >= _SECONDS_WORTH_COMPILING:

@@ -1,7 +1,6 @@
 """Searches the releases of packages for the ends of a crash, and for safe pins."""
 
 import contextlib
-import difflib
 from collections.abc import Iterator, Sequence
 
 from packaging.version import Version
@@ -9,13 +8,15 @@ from packaging.version import Version
 from lastgasp.bisect import control, remedies
 from lastgasp.bisect.arms import Arm, take_turns
 from lastgasp.bisect.bench import Bench
-from lastgasp.bisect.environments.folders import work_folder
 from lastgasp.bisect.environments.interpreters import PYTHON
-from lastgasp.bisect.environments.origin import find_origin, parse_version
-from lastgasp.bisect.environments.workshop import Asked, Workshop, disk_errors
+from lastgasp.bisect.environments.origin import (
+    check_installed,
+    find_origin,
+    package_name,
+    parse_version,
+)
+from lastgasp.bisect.environments.workshop import Asked, open_workshop
 from lastgasp.bisect.index.releases import Allowed
-from lastgasp.bisect.uv import Uv
-from lastgasp.environment.distributions import canonical
 from lastgasp.errors import LastgaspError
 from lastgasp.knowledge.frames import CPYTHON
 from lastgasp.record.bisection import Cell
@@ -23,7 +24,6 @@ from lastgasp.record.crash import Crash
 from lastgasp.record.diagnosis import Remedy
 from lastgasp.record.followup import Boundary
 from lastgasp.trials import Baseline, Runner
-from lastgasp.trials.fingerprint import digest
 
 _MOST_SUSPECTS = 3
 
@@ -33,15 +33,8 @@ def open_bisector(
     runner: Runner, baseline: Baseline, allowed: Allowed | None = None
 ) -> Iterator["Bisector"]:
     """The environments are removed when the block ends, however it ends."""
-    options = runner.options
-    origin = find_origin(baseline.trial, options, baseline.crash)
-    uv = Uv(options.environment, options.folder, lambda: runner.seconds_left)
-    name = digest(options.folder, list(baseline.trial.command))[:8]
-    with contextlib.ExitStack() as stack:
-        with disk_errors():
-            folder = stack.enter_context(work_folder(name, options.environment))
-        workshop = Workshop(origin, uv, folder, allowed or Allowed())
-        stack.callback(workshop.index.close)
+    origin = find_origin(baseline.trial, runner.options, baseline.crash.process.command)
+    with open_workshop(runner, origin, allowed or Allowed()) as workshop:
         yield Bisector(Bench(runner, baseline, workshop))
 
 
@@ -58,12 +51,12 @@ class Bisector:
     def suspects(self, crash: Crash) -> list[str]:
         """The culprits that are installed, and then the other packages on the crashed stack."""
         frames = crash.crashed_thread.frames if crash.crashed_thread else []
-        blamed = [PYTHON if name == CPYTHON else name for name in crash.diagnosis.culprits]
-        on_stack = [frame.package for frame in frames if frame.package]
-        names = [name for name in map(canonical, blamed + on_stack) if self._is_searchable(name)]
+        on_stack = [frame.package for frame in frames if frame.package not in (None, CPYTHON)]
+        blamed = (package_name(name) for name in [*crash.diagnosis.culprits, *on_stack] if name)
+        names = filter(self.is_searchable, blamed)
         return list(dict.fromkeys(names))[:_MOST_SUSPECTS]
 
-    def _is_searchable(self, name: str) -> bool:
+    def is_searchable(self, name: str) -> bool:
         installed = parse_version(self.origin.version(name))
         return bool(installed) and (name == PYTHON or self.workshop.index.knows(name))
 
@@ -104,7 +97,8 @@ class Bisector:
         self.bench.confirm(cell)
 
     def _prepare(self, names: Sequence[str]) -> list[Arm]:
-        names = list(dict.fromkeys(PYTHON if n == CPYTHON else n for n in map(canonical, names)))
+        check_installed(self.origin, names)
+        names = list(dict.fromkeys(map(package_name, names)))
         if new := [name for name in names if name not in self.bench.searched]:
             arms = [arm for name in new for arm in self._arms_of(name)]
             self.notes += control.check_copy(self.bench, new)
@@ -113,14 +107,8 @@ class Bisector:
         return [arm for name in names for arm in self.arms if arm.name == name]
 
     def _arms_of(self, name: str) -> list[Arm]:
-        start = self.origin.version(name)
-        if start is None:
-            close = difflib.get_close_matches(name, [*self.origin.packages, PYTHON], 1)
-            raise LastgaspError(
-                f"{name} is not installed for {self.origin.python.path}.",
-                f"Did you mean {close[0]}?" if close else "Give the name that `pip list` shows.",
-            )
-        if not self._is_searchable(name):
+        start = self.origin.version(name) or ""
+        if not self.is_searchable(name):
             raise LastgaspError(
                 f"The package index has no releases to compare with {name} {start}.",
                 "Check which index pip or uv is set to use. To search its repository, use --git.",

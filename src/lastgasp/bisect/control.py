@@ -3,8 +3,8 @@
 import os
 from collections.abc import Sequence
 
-from lastgasp.bisect.bench import CONFIRM_ERROR, Bench, describe
-from lastgasp.bisect.environments import folders
+from lastgasp.bisect.bench import Bench, describe
+from lastgasp.bisect.environments import folders, legacy
 from lastgasp.bisect.environments.interpreters import PYTHON
 from lastgasp.bisect.environments.origin import parse_version
 from lastgasp.bisect.environments.workshop import Asked
@@ -23,7 +23,7 @@ def check_copy(bench: Bench, names: Sequence[str]) -> list[str]:
     """The named packages are installed afresh, as their other releases will be. Gives notes."""
     origin = bench.workshop.origin
     fresh = {name: origin.version(name) for name in names if _is_on_index(bench, name)}
-    notes = [_CONDA] * origin.is_conda
+    notes = [_CONDA] * origin.is_conda + [legacy.NOTE] * legacy.is_legacy(origin.python)
     cell = _try_copy(bench, fresh)
     if cell.status != "bad" and fresh:
         if cell.passed and _try_copy(bench, {}).status == "bad":
@@ -66,14 +66,15 @@ def _try_copy(bench: Bench, asked: Asked) -> Cell:
         environment = bench.workshop.build(asked, exact=True)
     except Untestable as error:
         return bench.refuse(cell, error)
-    results = bench.run(cell, environment, error=CONFIRM_ERROR / 10)
+    results = bench.run(cell, environment, sure=True)
     folders.remove(environment.prefix)
-    if cell.status == "bad" and (crash := results[-1].crash):
-        check_used(crash, environment.prefix)
+    crash = results[-1].crash
+    if cell.status == "bad" and crash and not legacy.is_legacy(bench.workshop.origin.python):
+        _check_used(crash, environment.prefix)
     return cell
 
 
-def check_used(crash: Crash, prefix: str) -> None:
+def _check_used(crash: Crash, prefix: str) -> None:
     """Refuse a command that finds its way back to the user's own interpreter."""
     program = "".join(crash.process.command[:1])
     files = [f.file for t in crash.threads for f in t.frames if f.kind == "python" and f.file]

@@ -28,7 +28,7 @@ def remedy_of(cell: Cell) -> Remedy:
     listed = [f"{name}=={version}" for name, version in pins.items() if name != PYTHON]
     if listed and not plain:
         summary += f" It was run with {' '.join(listed)}."
-    return Remedy(summary=summary, verified=True, pins=listed if plain else [])
+    return Remedy(summary=summary, verified=True, kind="fix", pins=listed if plain else [])
 
 
 def install_command(origin: Origin, pins: list[str]) -> str:

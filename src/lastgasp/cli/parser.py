@@ -20,6 +20,7 @@ COMMANDS = {
     "reduce": "shrink a script, a notebook or an input to the least that still crashes",
     "env": "describe a Python environment, or what differs between two",
     "check": "find what will crash in an environment or a TensorFlow graph, before running",
+    "bisect": "find the releases, the combination or the commit that crash",
     "prune": "delete saved crashes",
 }
 

@@ -24,7 +24,8 @@ del sys.path[0]
 import json, platform, site
 folders = getattr(site, "getsitepackages", list)() + [getattr(site, "USER_SITE", None)]
 sites = [p for p in sys.path if p in folders or p.endswith("-packages")]
-facts = [platform.python_version(), getattr(sys, "abiflags", ""), sys.prefix, sites]
+flags = getattr(sys, "abiflags", "mu" if sys.maxunicode > 65535 else "m")
+facts = [platform.python_version(), flags, sys.prefix, sites]
 print("\\n" + json.dumps(facts))
 """
 

@@ -1,19 +1,20 @@
 """The user's environment, which is only ever read, and the command that runs in it."""
 
 import contextlib
+import difflib
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import InvalidVersion, Version
 
 from lastgasp.bisect.environments.interpreters import PYTHON, Python, probe
-from lastgasp.environment.distributions import Distribution, distributions_in, read_file
+from lastgasp.environment.distributions import Distribution, canonical, distributions_in, read_file
 from lastgasp.errors import LastgaspError
-from lastgasp.record.crash import Crash
+from lastgasp.knowledge.frames import CPYTHON
 from lastgasp.trials import Options, Trial
 
 _INTERPRETER = re.compile(r"python[\d.]*[mtd]?")
@@ -61,26 +62,49 @@ class Origin:
         return twin if os.path.exists(twin) else word
 
 
-def find_origin(trial: Trial, options: Options, crash: Crash) -> Origin:
-    for word in _interpreter_names(trial, options, crash):
-        path = _locate(word, trial, options)
-        if path and (python := probe(path, options.environment)):
-            return Origin(python, installed_in(*python.sites), trial, options)
+def named_origin(trial: Trial, options: Options) -> Origin | None:
+    """The environment of the Python that the command or its first line names."""
+    return _first_origin(_interpreters_in(trial.command, trial, options), trial, options)
+
+
+def find_origin(trial: Trial, options: Options, crashed: Sequence[str]) -> Origin:
+    """For a shell script, the `crashed` process's own command tells, or else PATH."""
+    words = [w for each in (trial.command, crashed) for w in _interpreters_in(each, trial, options)]
+    if origin := _first_origin([*words, "python", "python3"], trial, options):
+        return origin
     raise LastgaspError(
         f"The Python that {trial.command[0]} uses could not be found.",
         "Activate its environment, or name it in the command: -- /path/to/python script.py",
     )
 
 
-def _interpreter_names(trial: Trial, options: Options, crash: Crash) -> Iterator[str]:
-    """From the command or its first line, and for a shell script from the crashed process."""
-    for first, *rest in filter(None, (trial.command, crash.process.command)):
-        if _INTERPRETER.fullmatch(os.path.basename(first)):
-            yield first
-        if named := interpreter_of(_locate(first, trial, options) or ""):
-            yield named
-        yield from (word for word in rest if _INTERPRETER.fullmatch(os.path.basename(word)))
-    yield from ("python", "python3")
+def _first_origin(words: Iterable[str], trial: Trial, options: Options) -> Origin | None:
+    for word in words:
+        path = _locate(word, trial, options)
+        if path and (python := probe(path, options.environment)):
+            return Origin(python, installed_in(*python.sites), trial, options)
+    return None
+
+
+def _interpreters_in(command: Sequence[str], trial: Trial, options: Options) -> Iterator[str]:
+    if command and (named := interpreter_of(_locate(command[0], trial, options) or "")):
+        yield named
+    yield from (word for word in command if _INTERPRETER.fullmatch(os.path.basename(word)))
+
+
+def package_name(name: str) -> str:
+    return PYTHON if canonical(name) == CPYTHON else canonical(name)
+
+
+def check_installed(origin: Origin, names: Iterable[str]) -> None:
+    for name in names:
+        if origin.version(package_name(name)) is None:
+            close = [key for key, each in origin.packages.items() if name in each.top_level]
+            close += difflib.get_close_matches(name, [*origin.packages, PYTHON], 1)
+            raise LastgaspError(
+                f"No package named {name} is installed for {origin.python.path}.",
+                f"Did you mean {close[0]}?" if close else "Give the name that `pip list` shows.",
+            )
 
 
 def interpreter_of(script: str) -> str | None:

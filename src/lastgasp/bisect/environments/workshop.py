@@ -10,15 +10,15 @@ from functools import cached_property
 
 from packaging.version import Version
 
-from lastgasp.bisect.environments import folders, links
-from lastgasp.bisect.environments.interpreters import OLDEST, PYTHON, Python, other_pythons
+from lastgasp.bisect.environments import folders, legacy, links
+from lastgasp.bisect.environments.interpreters import PYTHON, Python, other_pythons
 from lastgasp.bisect.environments.moves import Mover, Packages
 from lastgasp.bisect.environments.origin import Origin, installed_in, parse_version
 from lastgasp.bisect.index.releases import Allowed, Index
 from lastgasp.bisect.index.settings import find_sources
 from lastgasp.bisect.uv import Untestable, Uv, disk_full, run_tool
 from lastgasp.errors import LastgaspError
-from lastgasp.trials import Trial
+from lastgasp.trials import Runner, Trial
 from lastgasp.trials.fingerprint import digest
 
 _MOST_ROUNDS = 12
@@ -49,6 +49,20 @@ def disk_errors() -> Iterator[None]:
         ) from None
 
 
+@contextlib.contextmanager
+def open_workshop(runner: Runner, origin: Origin, allowed: Allowed) -> Iterator["Workshop"]:
+    """Its environments are removed when the block ends, however it ends."""
+    options = runner.options
+    uv = Uv(options.environment, options.folder, lambda: runner.seconds_left)
+    name = digest(options.folder, list(origin.trial.command))[:8]
+    with contextlib.ExitStack() as stack:
+        with disk_errors():
+            folder = stack.enter_context(folders.work_folder(name, options.environment))
+        workshop = Workshop(origin, uv, folder, allowed)
+        stack.callback(workshop.index.close)
+        yield workshop
+
+
 class Workshop:
     def __init__(self, origin: Origin, uv: Uv, folder: str, allowed: Allowed) -> None:
         self.origin, self.uv, self.folder = origin, uv, folder
@@ -74,7 +88,7 @@ class Workshop:
         moves |= {name: version for name, version in asked.items() if version and name != PYTHON}
         removed = [name for name, version in asked.items() if version is None]
         with self.new_environment(prefix, python) as site:
-            moved = self._settle(prefix, site, moves, None if exact else mover)
+            moved = self.settle(prefix, site, moves, None if exact else mover)
             links.link_packages(self.origin, site, [*moved, *removed], mover.dependents(moved))
             links.copy_scripts(self.origin, prefix)
         versions = {PYTHON: python.version} | {n: d.package.version or "" for n, d in moved.items()}
@@ -102,26 +116,23 @@ class Workshop:
     @contextlib.contextmanager
     def new_environment(self, prefix: str, python: Python) -> Iterator[str]:
         """Gives the folder of packages of an empty one, which is removed if the block fails."""
-        if Version(python.version) < OLDEST:
-            raise LastgaspError(
-                f"Environments cannot be built for Python {python.version}: "
-                f"uv needs {OLDEST} or later.",
-                "Install other versions by hand in a virtualenv, and try each with: "
-                "lastgasp repeat -- COMMAND",
-            )
         self.built += 1
         folders.remove(prefix)
         try:
             with disk_errors():
-                self.uv.run("venv", "--quiet", "--no-project", "--python", python.path, prefix)
+                if legacy.is_legacy(python):
+                    legacy.create(prefix, python)
+                else:
+                    self.uv.run("venv", "--quiet", "--no-project", "--python", python.path, prefix)
                 yield glob.glob(os.path.join(glob.escape(prefix), "lib/python*/site-packages"))[0]
         except Untestable:
             folders.remove(prefix)
             raise
 
-    def _settle(
+    def settle(
         self, prefix: str, site: str, moves: Mapping[str, object], mover: Mover | None
     ) -> Packages:
+        """Install these versions, and then what the `mover` finds that they require."""
         for _ in range(_MOST_ROUNDS):
             if not moves:
                 return installed_in(site)
@@ -129,11 +140,16 @@ class Workshop:
             moves = mover.required(installed_in(site)) if mover else {}
         raise Untestable("its requirements contradict each other")
 
-    def install(self, prefix: str, wanted: Collection[str]) -> None:
+    def install(self, prefix: str, wanted: Collection[str], *, fresh: bool = False) -> None:
+        """`fresh` builds a source folder anew, though uv thinks that it has not changed."""
         python = os.path.join(prefix, "bin", "python")
         options = ["--no-deps", "--no-compile-bytecode", "--python", python, *self._options]
         try:
-            self.uv.run("pip", "install", "--quiet", *options, "--", *wanted)
+            if os.path.exists(os.path.join(prefix, "pyvenv.cfg")):
+                anew = ["--reinstall"] * fresh
+                self.uv.run("pip", "install", "--quiet", *options, *anew, "--", *wanted)
+            else:
+                legacy.install(prefix, self.origin.python, wanted, self.uv)
         except Untestable as error:
             raise Untestable(f"it does not install: {error}") from None
 

@@ -1,0 +1,1 @@
+"""The search for the commit that brings a crash."""

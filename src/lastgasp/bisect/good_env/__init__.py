@@ -1,0 +1,1 @@
+"""The search between an environment that worked and the one that crashes."""

@@ -1,0 +1,118 @@
+"""Find the releases, the combination or the commit with which a program crashes.
+
+Each NAME is an installed package, or `python`; with none, the crash's suspects are searched.
+Other releases go into throw-away environments, and yours is never changed.
+"""
+
+import argparse
+import sys
+
+from lastgasp.bisect import Allowed, commands
+from lastgasp.bisect.conclusions import record_on
+from lastgasp.bisect.good_env.files import read_listing
+from lastgasp.cli.output import check_json_path, print_note, write_json
+from lastgasp.cli.trial_options import add_trial_options, open_runner, trial_of
+from lastgasp.errors import LastgaspError
+from lastgasp.record.bisection import Bisection
+from lastgasp.render.bisection import format_bisection
+from lastgasp.render.text import Screen, write
+from lastgasp.store import save
+from lastgasp.trials import NotReproduced, OutOfTime, Trial
+
+_USAGE = """%(prog)s [--json FILE] [OPTIONS] [NAME...] -- COMMAND...
+       %(prog)s [--json FILE] [OPTIONS] --good-env FILE -- COMMAND...
+       %(prog)s [--json FILE] [OPTIONS] --git REPO --good REV --bad REV -- COMMAND..."""
+_INTERRUPTED = 130
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = _USAGE
+    add = parser.add_argument_group("releases").add_argument
+    add(
+        "--good-env",
+        metavar="FILE",
+        help="versions that worked: a freeze, a lock file, a conda export or `env --json`",
+    )
+    add("--pre", action="store_true", help="also try pre-releases")
+    add("--yanked", action="store_true", help="also try yanked releases")
+    add("--source-builds", action="store_true", help="also try releases that have no wheel")
+    add = parser.add_argument_group("commits").add_argument
+    add("--git", metavar="REPO", help="search this repository's commits, in a clone of it")
+    add("--good", metavar="REV", help="a commit that does not crash")
+    add("--bad", metavar="REV", help="a later commit that does")
+    add("--build", metavar="COMMAND", help="a shell command that builds a commit, in its checkout")
+    add_trial_options(parser)
+    parser.add_argument(
+        "words", nargs="...", metavar="NAME... -- COMMAND", help="the packages, and the program"
+    )
+    parser.set_defaults(parser=parser)
+
+
+def execute(options: argparse.Namespace) -> int:
+    names, trial = _split_words(options)
+    _check_usage(options, names)
+    check_json_path(options.json)
+    result, failure = Bisection(), None
+    try:
+        _search(options, names, trial, result)
+    except OutOfTime:
+        result.stopped = "budget"
+    except KeyboardInterrupt:
+        result.stopped = "interrupt"
+    except LastgaspError as error:
+        result.stopped, failure = None if isinstance(error, NotReproduced) else "error", error
+    saved = _save(result)
+    write_json(options.json, result)
+    if result.matrix or not failure:
+        write(sys.stdout, format_bisection(result, Screen.of(sys.stdout), saved=saved))
+    if failure:
+        raise failure
+    return _INTERRUPTED if result.stopped == "interrupt" else int(not result.crashes)
+
+
+def _search(options: argparse.Namespace, names: list[str], trial: Trial, result: Bisection) -> None:
+    allowed = Allowed(options.pre, options.yanked, options.source_builds)
+    listing = read_listing(options.good_env) if options.good_env else None
+    with open_runner(options) as runner:
+        try:
+            if options.git:
+                span = commands.Span(options.git, options.good, options.bad, options.build)
+                commands.search_commits(runner, trial, span, allowed, result)
+            else:
+                commands.search_releases(runner, trial, listing or names, allowed, result)
+        finally:
+            result.trials = runner.count
+
+
+def _split_words(options: argparse.Namespace) -> tuple[list[str], Trial]:
+    """Options may come after a name, where argparse has stopped looking for them."""
+    words, names = options.words, []
+    if "--" not in words:
+        raise LastgaspError("The command must follow --.", "End with: -- python script.py")
+    head, command = words[: words.index("--")], words[words.index("--") :]
+    while head:
+        if head[0].startswith("-") and head[0] != "-":
+            head = options.parser.parse_args(head, options).words
+        else:
+            names.append(head.pop(0))
+    return names, trial_of(command)
+
+
+def _check_usage(options: argparse.Namespace, names: list[str]) -> None:
+    if sum(map(bool, (names, options.good_env, options.git))) > 1:
+        raise LastgaspError("Names, --good-env and --git are three searches.", "Choose one.")
+    if options.git and not (options.good and options.bad):
+        raise LastgaspError("--git needs --good and --bad.", "Add: --good REV --bad REV")
+    if not options.git and (options.good or options.bad or options.build):
+        raise LastgaspError("--good, --bad and --build go with --git.", "Add: --git REPO")
+
+
+def _save(result: Bisection) -> bool:
+    try:
+        for crash in result.crashes:
+            record_on(crash, result)
+            save(crash)
+    except LastgaspError as error:
+        print_note(error.problem, error.next_step)
+        return False
+    return True
