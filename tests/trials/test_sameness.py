@@ -58,6 +58,7 @@ DIFFERENT = {
     ),
     "a null pointer elsewhere for heap damage": (heap(BUILD), crash(stack("save"), kind="null")),
     "memcheck in another package": (crash(UNRELATED), checked(BUILD)),
+    "memcheck after a crash at import": (crash(SORT, phase="import"), checked(BUILD)),
     "two misuses": (checked(BUILD), checked(SORT, "use-after-free", by="load")),
     "a hang at the same place": (crash(BUILD), crash(BUILD, None, timeout=5)),
 }

@@ -59,6 +59,7 @@ class Bugs:
 class _Traits:
     signature: str
     """With every name of the user's own Python code made the same."""
+    at_import: bool
     at_exit: bool
     manner: tuple[str | None, ...]
     """The signal, and the kind of fault or the last words."""
@@ -70,6 +71,9 @@ class _Traits:
     """The package or library that the crash is in."""
     involved: frozenset[str]
     """Those on the stack, or in the history of the misused block."""
+    packages: frozenset[str]
+    """Those of them that are installed distributions."""
+    loaded: frozenset[str]
     releases: frozenset[tuple[str, str | None]]
     memory_fault: bool
     heap_damage: bool
@@ -94,7 +98,18 @@ def _same_misuse(checked: _Traits, other: _Traits) -> bool:
     shared = bool(checked.involved & other.involved)
     if other.misuse:
         return shared and (checked.misuse == other.misuse or (checked.racing and other.racing))
-    return other.heap_damage or (other.memory_fault and (shared or not other.involved))
+    if other.heap_damage:
+        return _may_follow(checked, other, anywhere=True)
+    later = checked.at_import or not other.at_import
+    return other.memory_fault and later and _may_follow(checked, other)
+
+
+def _may_follow(damage: _Traits, fault: _Traits, *, anywhere: bool = False) -> bool:
+    """Damage shows in the package that did it, or in the interpreter of a process that has it."""
+    if damage.involved & fault.involved:
+        return True
+    present = not damage.packages or bool(damage.packages & fault.loaded)
+    return present and (anywhere or not (fault.involved or fault.manner[1] == "null"))
 
 
 def _same_damage(one: _Traits, other: _Traits) -> bool:
@@ -103,7 +118,7 @@ def _same_damage(one: _Traits, other: _Traits) -> bool:
         return False
     shared = bool(one.involved & other.involved)
     if one.heap_damage and other.manner[1] != "null":
-        return other.heap_damage or shared or not other.involved
+        return _may_follow(one, other, anywhere=other.heap_damage)
     same_call = one.entry is not None and one.entry == other.entry
     if one.at_exit != other.at_exit:
         return False
@@ -134,16 +149,20 @@ def _traits(crash: Crash) -> _Traits:
     history = [*(misuse.block.freed or []), *(misuse.block.allocated or [])] if misuse else []
     past = [frame for frame in history if _does_work(frame)]
     involved = frozenset(map(_owner, working + past))
+    loaded = frozenset(package.name for package in crash.packages)
     versions = {(p.name, p.version) for p in crash.packages if p.name in involved}
     versions.add((CPYTHON, crash.interpreter.version if crash.interpreter else None))
     return _Traits(
         signature=signature,
+        at_import=crash.phase == "import",
         at_exit=crash.phase == "shutdown",
         manner=(crash.signal, *_last_words(crash)),
         top=tuple(_name(f) for f in working if f.kind == "native" and f.function)[:_NEAR_TOP],
         entry=_name(working[-1]) if working else None,
         owner=_owner(working[0]) if working else None,
         involved=involved,
+        packages=involved & loaded,
+        loaded=loaded,
         releases=frozenset(versions),
         memory_fault=allocator or faulted,
         heap_damage=allocator or "heap damage" in signature,
