@@ -13,11 +13,11 @@ from lastgasp.cli.output import check_json_path, print_error, write_json
 from lastgasp.cli.trial_options import add_trial_options, open_runner, trial_of
 from lastgasp.errors import LastgaspError
 from lastgasp.investigate.case import Case
+from lastgasp.investigate.experiments import NAMES
 from lastgasp.investigate.folder import check_folder, write_folder
 from lastgasp.investigate.investigation import open_case, run_experiments
 from lastgasp.record.investigation import Investigation
 from lastgasp.render.investigation import print_investigation
-from lastgasp.trials import OutOfTime
 
 _BUDGET = 600
 
@@ -27,6 +27,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--output",
         metavar="FOLDER",
         help="where to put the reproducer and the reports (default: beside the saved crashes)",
+    )
+    parser.add_argument(
+        "--skip",
+        action="append",
+        default=[],
+        choices=NAMES,
+        metavar="EXPERIMENT",
+        help=f"leave one out: {', '.join(NAMES)}. Only `releases` contacts your package index",
     )
     add_trial_options(parser, _BUDGET)
     parser.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND")
@@ -42,7 +50,7 @@ def execute(options: argparse.Namespace) -> int:
         with open_runner(options, [options.output] if options.output else []) as runner:
             try:
                 case = open_case(runner, trial)
-                result.stopped = _investigate(case)
+                run_experiments(case, options.skip)
             finally:
                 result.trials = runner.count
         _keep(case, result, options.output)
@@ -52,20 +60,9 @@ def execute(options: argparse.Namespace) -> int:
     return 130 if result.stopped == "interrupt" else 0
 
 
-def _investigate(case: Case) -> str | None:
-    """Returns why it stopped early, if it did."""
-    try:
-        run_experiments(case)
-    except OutOfTime:
-        return "budget"
-    except KeyboardInterrupt:
-        case.runner.keep_journal = True
-        return "interrupt"
-    return None if case.runner.seconds_left else "budget"
-
-
 def _keep(case: Case, result: Investigation, output: str | None) -> None:
     result.crashes = [case.crash, *case.other_captures]
+    result.stopped = case.stopped
     result.boundaries = case.crash.boundaries
     try:
         for crash in result.crashes:

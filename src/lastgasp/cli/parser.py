@@ -6,6 +6,7 @@ docstring is its help. Only the chosen command is imported.
 
 import argparse
 from importlib import import_module
+from typing import NoReturn
 
 from lastgasp import __version__
 
@@ -22,7 +23,17 @@ COMMANDS = {
     "check": "find what will crash in an environment or a TensorFlow graph, before running",
     "bisect": "find the releases, the combination or the commit that crash",
     "prune": "delete saved crashes",
+    "completion": "print the script for completion in a shell",
 }
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """The message repeats what was typed, which may hold a secret or control characters."""
+        from lastgasp.redaction import mask_text
+        from lastgasp.render.text import inert
+
+        super().error(inert(mask_text(message)))
 
 
 def execute(arguments: list[str]) -> int:
@@ -37,7 +48,7 @@ def execute(arguments: list[str]) -> int:
 
 def build_parser(chosen: list[str]) -> argparse.ArgumentParser:
     """A parser that lists every command, and knows the arguments of the `chosen` ones."""
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="lastgasp",
         description="Explains native crashes of Python programs.",
         epilog="Start with: lastgasp run -- python your_script.py",

@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from collections.abc import Sequence
 from importlib import import_module
 
 from lastgasp.cli.output import print_note
@@ -13,7 +14,8 @@ _NEEDED_FOR_A_REPORT = ("runner.records", "diagnosis", "store", "render.terminal
 
 
 class Reporter:
-    def __init__(self) -> None:
+    def __init__(self, command: Sequence[str] = ()) -> None:
+        self._command = command
         self._shown: set[str | None] = set()
         self._store_problems: set[str] = set()
 
@@ -46,7 +48,10 @@ class Reporter:
 
         repeat = crash.signature is not None and crash.signature in self._shown
         self._shown.add(crash.signature)
-        (print_repeat if repeat else print_crash)(crash, sys.stderr, saved=saved)
+        if repeat:
+            print_repeat(crash, sys.stderr, saved=saved)
+        else:
+            print_crash(crash, sys.stderr, saved=saved, command=self._command)
         sys.stderr.flush()
 
 

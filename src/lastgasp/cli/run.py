@@ -86,7 +86,7 @@ def run(
     front = Front(command, timeout=timeout, use_ptrace=use_ptrace, output=json, env=env)
     reporter = None
     for event in front:
-        reporter = reporter or _reporter()
+        reporter = reporter or _reporter(command)
         reporter.handle(event)
     if json is not None:
         _write_result(json, front.wait())
@@ -126,10 +126,10 @@ def _run_portably(
     return _status(result.returncode, result.timed_out)
 
 
-def _reporter() -> Reporter:
+def _reporter(command: list[str] | None = None) -> Reporter:
     from lastgasp.cli.reporter import Reporter
 
-    return Reporter()
+    return Reporter(command or ())
 
 
 def _write_result(path: str, result: Result) -> None:

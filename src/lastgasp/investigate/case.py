@@ -17,6 +17,8 @@ class Case:
     crash: Crash
     """The most telling capture so far. It carries the experiments and the diagnosis."""
     other_captures: list[Crash] = field(default_factory=list)
+    stopped: str | None = None
+    """`budget` or `interrupt`, if an experiment was cut short or left out."""
 
     @property
     def evidence(self) -> Evidence:

@@ -2,13 +2,15 @@
 
 import time
 from collections import Counter
+from collections.abc import Collection
 
 from lastgasp.errors import LastgaspError
 from lastgasp.investigate.case import Case, Proposal
-from lastgasp.investigate.experiments import all_experiments
+from lastgasp.investigate.experiments import NAMES, Propose, load
 from lastgasp.record.experiments import Experiment
 from lastgasp.render.progress import duration
 from lastgasp.trials import Baseline, Outcome, OutOfTime, Runner, Trial
+from lastgasp.trials.baseline import summarise
 
 _FEW_RUNS = 30
 """About what an investigation needs before it tries releases."""
@@ -32,19 +34,31 @@ def open_case(runner: Runner, trial: Trial) -> Case:
             f"One run takes {duration(first.seconds)}, so the budget allows few experiments. "
             f"For all of them, give --budget {max(round(first.seconds * _FEW_RUNS / 30), 1)}m."
         )
-    baseline = runner.baseline(trial)
-    case = Case(runner, baseline, (baseline.without_memcheck or baseline).crash)
-    _record(case, _how_often(case.plain))
-    return case
+    try:
+        baseline, stopped = runner.baseline(trial), None
+    except KeyboardInterrupt:
+        if (so_far := summarise(trial, [first])) is None:
+            raise
+        baseline, stopped = so_far, "interrupt"
+    return Case(runner, baseline, (baseline.without_memcheck or baseline).crash, stopped=stopped)
 
 
-def run_experiments(case: Case) -> None:
-    """Each result can change which experiment is next. Raises `OutOfTime`."""
-    waiting = all_experiments()
-    while True:
-        offers = {name: offer for name, propose in waiting.items() if (offer := propose(case))}
-        if not offers:
-            return
+def run_experiments(case: Case, skipped: Collection[str] = ()) -> None:
+    """Until none is left, the budget is spent or the user interrupts; `case.stopped` says which."""
+    try:
+        _record(case, _how_often(case.plain))
+        if not case.stopped:
+            _run_best_first(case, {name: load(name) for name in NAMES if name not in skipped})
+    except OutOfTime:
+        case.stopped = "budget"
+    except KeyboardInterrupt:
+        case.stopped = "interrupt"
+    case.runner.keep_journal |= case.stopped is not None
+
+
+def _run_best_first(case: Case, waiting: dict[str, Propose]) -> None:
+    """Each result can change which experiment is next."""
+    while offers := {name: offer for name, propose in waiting.items() if (offer := propose(case))}:
         name = max(offers, key=lambda name: _value(offers[name]))
         del waiting[name]
         _carry_out(case, name, offers[name])
@@ -68,7 +82,6 @@ def _carry_out(case: Case, name: str, proposal: Proposal) -> None:
     except Exception as error:
         reason = str(error) if isinstance(error, LastgaspError) else repr(error)
         failed = f"{proposal.title} failed: {reason}"
-        name = name.replace("_", "-")
         _record(
             case, Experiment(name=name, hypothesis=proposal.title, effect="unknown", result=failed)
         )

@@ -1,25 +1,38 @@
 """Prints crashes."""
 
+import shlex
+from collections.abc import Sequence
 from typing import TextIO
 
 from lastgasp.record.crash import Crash
+from lastgasp.redaction import mask_command
 from lastgasp.render.stacks import format_threads
 from lastgasp.render.summary import format_summary
 from lastgasp.render.text import Screen, inert, write
 from lastgasp.render.words import headline, process_title
 
 _THREAD_ROWS = 40
+_LONGEST_COMMAND = 60
 
 
-def print_crash(crash: Crash, stream: TextIO | None, *, saved: bool) -> None:
+def print_crash(
+    crash: Crash, stream: TextIO | None, *, saved: bool, command: Sequence[str] = ()
+) -> None:
+    """With the `command` that crashed, a diagnosis that is not certain suggests `investigate`."""
     screen = Screen.of(stream)
-    lines = ["", *format_summary(crash, screen)]
+    hints = []
     if saved:
         name = inert(crash.id)
-        parts = [f"Saved as {name}. All threads:", f"lastgasp show {name}"]
-        hint = [line] if len(line := " ".join(parts)) <= screen.width else parts
-        lines += ["", *(screen.paint(part, "dim") for part in hint)]
-    write(stream, lines)
+        hints.append((f"Saved as {name}. All threads:", f"lastgasp show {name}"))
+    crashed = crash.signal not in (None, "SIGKILL")
+    if command and crashed and crash.diagnosis.confidence != "confirmed":
+        words = inert(shlex.join(mask_command(list(command))))
+        words = words if len(words) <= _LONGEST_COMMAND else "YOUR COMMAND"
+        hints.append(("To test this and find a fix:", f"lastgasp investigate -- {words}"))
+    lines = [""] * bool(hints)
+    for hint in hints:
+        lines += [line] if len(line := " ".join(hint)) <= screen.width else hint
+    write(stream, ["", *format_summary(crash, screen), *(screen.paint(x, "dim") for x in lines)])
 
 
 def print_repeat(crash: Crash, stream: TextIO | None, *, saved: bool) -> None:

@@ -22,7 +22,7 @@ _SCREEN = Screen(120)
 _MAIN_ROWS, _OTHER_ROWS, _OTHER_STACKS, _POINTS = 40, 14, 8, 20
 _LONGEST_SCRIPT = 30_000
 _ORDER = (
-    *("cause", "stack", "evidence", "reproducer", "versions", "remedies"),
+    *("cause", "stack", "evidence", "experiments", "reproducer", "versions", "remedies"),
     *("environment", "other threads", "notes"),
 )
 _CERTAINTY = {
@@ -42,6 +42,7 @@ def markdown(crash: Crash, *, names: bool = False, values: bool = False) -> str:
         "versions": _points("Affected versions", map(content.version_range, crash.boundaries)),
         "reproducer": _reproducer(crash),
         "evidence": _points("Evidence", crash.diagnosis.evidence),
+        "experiments": _points("Experiments", (each.result for each in crash.experiments)),
         "remedies": _remedies(crash),
         "notes": _points("Notes", content.notes(crash)),
         "other threads": _other_threads(crash),

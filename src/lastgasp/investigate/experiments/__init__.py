@@ -8,7 +8,9 @@ from lastgasp.investigate.case import Case, Proposal
 
 Propose = Callable[[Case], Proposal | None]
 
+NAMES = sorted(module.name.replace("_", "-") for module in pkgutil.iter_modules(__path__))
 
-def all_experiments() -> dict[str, Propose]:
-    names = sorted(module.name for module in pkgutil.iter_modules(__path__))
-    return {name: import_module(f"{__name__}.{name}").propose for name in names}
+
+def load(name: str) -> Propose:
+    propose: Propose = import_module(f"{__name__}.{name.replace('-', '_')}").propose
+    return propose

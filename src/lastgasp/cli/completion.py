@@ -1,0 +1,37 @@
+"""Print the script that completes lastgasp's commands and options in a shell.
+
+For bash, add this line to ~/.bashrc: eval "$(lastgasp completion bash)"
+"""
+
+import argparse
+import sys
+
+import shtab
+
+from lastgasp.cli.output import check_json_path, write_json
+from lastgasp.cli.parser import COMMANDS, build_parser
+from lastgasp.record.crash import Result
+from lastgasp.render.text import write
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("shell", choices=shtab.SUPPORTED_SHELLS, help="the shell that you use")
+
+
+def execute(options: argparse.Namespace) -> int:
+    check_json_path(options.json)
+    parser = build_parser(chosen=list(COMMANDS))
+    _complete_paths(parser)
+    write(sys.stdout, [shtab.complete(parser, options.shell)])
+    write_json(options.json, Result())
+    return 0
+
+
+def _complete_paths(parser: argparse.ArgumentParser) -> None:
+    """Any value that is not one of a few choices may be a path."""
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for command in action.choices.values():
+                _complete_paths(command)
+        elif action.nargs != 0 and not action.choices:
+            vars(action)["complete"] = shtab.FILE

@@ -1,0 +1,106 @@
+"""Which package's version decides the crash, and which is the nearest release without it?"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from lastgasp.bisect import Bisector, open_bisector
+from lastgasp.bisect.environments.interpreters import PYTHON
+from lastgasp.investigate.case import Case, Proposal
+from lastgasp.knowledge.frames import CPYTHON
+from lastgasp.knowledge.phrases import USER, count
+from lastgasp.record.diagnosis import Remedy
+from lastgasp.record.experiments import Effect, Experiment
+from lastgasp.record.followup import Boundary
+from lastgasp.trials import OutOfTime
+
+_SECONDS_TO_INSTALL, _USUAL_ENVIRONMENTS = 10, 4
+_SHARE_OF_TIME = 0.85
+"""The rest is kept for the reduction."""
+_OFF_THE_STACK = 2
+
+
+def propose(case: Case) -> Proposal | None:
+    diagnosis = case.crash.diagnosis
+    users_own = diagnosis.culprits[:1] == [USER] and diagnosis.confidence != "possible"
+    fixed = case.confirmed and any(remedy.kind == "fix" for remedy in diagnosis.remedies)
+    if users_own or fixed:
+        return None
+    cost = _USUAL_ENVIRONMENTS * (
+        _SECONDS_TO_INSTALL + case.seconds_for(case.baseline.runs_needed())
+    )
+    return Proposal("Trying other releases", 0.6, cost, lambda: _run(case))
+
+
+def _run(case: Case) -> Iterator[Experiment]:
+    baseline = case.baseline
+    if case.crash.memcheck and case.crash.memcheck.misuse:
+        # Another release also moves things in memory, which can hide the error from a plain run.
+        baseline = replace(baseline, trial=baseline.trial.but(memcheck=True))
+    with case.runner.at_most(_SHARE_OF_TIME), open_bisector(case.runner, baseline) as bisector:
+        for name in _suspects(case, bisector):
+            try:
+                remedy = bisector.find_remedy([name])
+            except OutOfTime:
+                case.stopped = "budget"
+                yield _experiment(bisector, name, next(iter(bisector.remedies), None), whole=False)
+                return
+            case.crash.boundaries = list(filter(None, map(_known_ends, bisector.boundaries)))
+            yield _experiment(bisector, name, remedy, whole=True)
+            if remedy:
+                return
+
+
+def _suspects(case: Case, bisector: Bisector) -> list[str]:
+    """The culprits and the stack first, then other packages with code in the process."""
+    names = bisector.suspects(case.crash)
+    loaded = (package.name for package in case.crash.packages if package.name not in names)
+    others = [] if case.confirmed else list(filter(bisector.is_searchable, loaded))
+    return names + others[:_OFF_THE_STACK]
+
+
+def _experiment(bisector: Bisector, name: str, remedy: Remedy | None, *, whole: bool) -> Experiment:
+    cells = [cell for cell in bisector.matrix if cell.asked.get(name) and name in cell.pins]
+    bad = [cell for cell in cells if cell.status == "bad"]
+    safe = next(
+        (cell for cell in reversed(cells) if remedy and _backs(cell.pins[name], remedy)), None
+    )
+    effect: Effect
+    if remedy and safe:
+        effect = "exception" if safe.exception else "gone"
+        ending = f"raises {safe.exception}" if safe.exception else "runs to the end"
+        result = f"With {name} {safe.pins[name]} it {ending} ({count(safe.runs, 'run')})."
+    elif bad and whole:
+        effect = "same"
+        result = f"No release of {name} helps: {len(bad)} of the {len(cells)} tried still crash."
+    else:
+        effect = "unknown"
+        reason = "none could be installed and run" if whole else "the time ran out"
+        result = f"No safe release of {name} was found: {reason}."
+    cure = remedy if safe else None
+    return Experiment(
+        name="release",
+        hypothesis=f"Another release of {name} does not have the bug.",
+        effect=effect,
+        result=result,
+        runs=sum(cell.runs for cell in cells),
+        crashes=sum(cell.crashes for cell in cells),
+        package=CPYTHON if name == PYTHON else name,
+        remedy=cure.summary if cure else None,
+        pins=cure.pins if cure else [],
+    )
+
+
+def _backs(version: str, remedy: Remedy) -> bool:
+    return (
+        any(pin.endswith(f"=={version}") for pin in remedy.pins) or f" {version}" in remedy.summary
+    )
+
+
+def _known_ends(boundary: Boundary) -> Boundary | None:
+    """A side that was not searched to its end says nothing about where the crash stops."""
+    known = Boundary(package=boundary.package)
+    if boundary.last_good:
+        known.last_good, known.first_bad = boundary.last_good, boundary.first_bad
+    if boundary.first_fixed:
+        known.last_bad, known.first_fixed = boundary.last_bad, boundary.first_fixed
+    return known if boundary.last_good or boundary.first_fixed else None

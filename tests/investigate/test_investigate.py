@@ -1,0 +1,149 @@
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from support.commands import LASTGASP
+
+QUICK = ("--skip", "releases", "--skip", "reduction")
+EXAMPLE = Path(__file__).parents[2] / "examples" / "lost_callback.py"
+PREAMBLE = "import gc, os, sys, threading, time\nfrom faulty import native\n"
+
+
+@pytest.fixture
+def investigate(lastgasp, faulty, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(faulty.site))
+
+    def run(code, *options, python=sys.executable):
+        (lastgasp.folder / "program.py").write_text(PREAMBLE + textwrap.dedent(code))
+        return lastgasp("investigate", *options, "--", python, "program.py", seconds=240)
+
+    return run
+
+
+def conclusion(outcome):
+    diagnosis = outcome.crashes[0]["diagnosis"]
+    kinds = [remedy["kind"] for remedy in diagnosis["remedies"] if remedy["verified"]]
+    return diagnosis["cause"], diagnosis["culprits"][0], diagnosis["confidence"], kinds
+
+
+def effects(outcome):
+    return {each["name"]: each["effect"] for each in outcome.crashes[0]["experiments"]}
+
+
+def test_the_example_goes_from_a_crash_to_a_verified_fix_and_a_folder(lastgasp, tmp_path):
+    outcome = lastgasp(
+        "investigate", "--output", "found", "--", sys.executable, EXAMPLE, seconds=240
+    )
+    assert outcome.returncode == 0
+    assert conclusion(outcome) == ("use-after-free", "user", "confirmed", ["fix"])
+    assert "Verified fix" in outcome.stdout and len(outcome.stdout.splitlines()) <= 40
+    assert "kept alive it runs to the end" in outcome.stderr
+    files = {path.name for path in (tmp_path / "found").glob("[!.]*")}
+    assert files == {"reproduce.py", "requirements.txt", "report.md", "report.html"}
+    assert "kept alive" in (tmp_path / "found" / "report.md").read_text()
+    assert lastgasp("show", outcome.crashes[0]["id"]).diagnosis == outcome.crashes[0]["diagnosis"]
+
+
+def test_a_small_stack_is_told_from_endless_recursion(investigate):
+    finite = investigate(
+        """
+        def deep(levels): return levels and native.call(lambda: deep(levels - 1))
+        threading.stack_size(1 << 16)
+        threading.Thread(target=deep, args=[200]).start()
+        """,
+        *QUICK,
+    )
+    assert conclusion(finite)[0::3] == ("stack-overflow", ["fix"])
+    endless = investigate("native.recurse(-1)", *QUICK)
+    assert conclusion(endless) == ("stack-overflow", "faulty", "likely", [])
+
+
+def test_skipping_the_teardown_is_called_a_workaround(investigate):
+    outcome = investigate("native.call_python_at_exit(0)", *QUICK)
+    assert conclusion(outcome) == ("finalization-order", "faulty", "confirmed", ["workaround"])
+
+
+def test_spawn_for_fork_finds_a_cause_that_one_capture_cannot(investigate):
+    outcome = investigate(
+        """
+        import multiprocessing
+        owner = os.getpid()
+        def work():
+            if owner != os.getpid(): native.null_read(0)
+        if __name__ == "__main__":
+            child = multiprocessing.get_context("fork").Process(target=work)
+            child.start(); child.join(); sys.exit(child.exitcode != 0)
+        """,
+        *QUICK,
+    )
+    assert conclusion(outcome) == ("fork-unsafety", "faulty", "confirmed", ["fix"])
+
+
+def test_a_change_that_makes_it_fail_earlier_is_no_cure(investigate):
+    outcome = investigate("assert gc.isenabled()\nnative.null_read(0)", *QUICK)
+    assert effects(outcome)["collector-off"] == "earlier"
+    assert conclusion(outcome) == ("null-dereference", "faulty", "likely", [])
+
+
+def test_a_crash_that_any_change_hides_proves_nothing(investigate):
+    outcome = investigate("'LASTGASP_SWITCH' in os.environ or native.null_read(0)", *QUICK)
+    assert effects(outcome)["collector-off"] == "unknown"
+    assert conclusion(outcome)[3] == []
+
+
+def test_the_switches_work_on_every_interpreter(python, tmp_path):
+    import lastgasp.agent
+
+    (tmp_path / "sitecustomize.py").write_bytes(
+        (Path(lastgasp.agent.__path__[0]) / "switches.py").read_bytes()
+    )
+    check = "import gc, threading; t = threading.Thread(); t.start(); print(gc.isenabled())"
+    for switch in ("collector_off", "one_thread", "large_stack", "keep_callbacks", "skip_teardown"):
+        proof = tmp_path / switch
+        env = {
+            "PYTHONPATH": str(tmp_path),
+            "LASTGASP_SWITCH": switch,
+            "LASTGASP_SWITCHED": str(proof),
+        }
+        done = subprocess.run([python.path, "-Bc", check], env=env, capture_output=True, timeout=60)
+        assert done.stdout.strip() == str(switch != "collector_off").encode(), done.stderr
+        assert proof.exists()
+
+
+def test_a_program_that_does_not_crash_is_told_so(investigate):
+    outcome = investigate("sys.exit(3)")
+    assert (outcome.returncode, outcome.crashes) == (1, [])
+    assert "did not crash" in outcome.stderr
+
+
+def test_a_run_that_outlasts_the_budget_is_told_so(investigate):
+    outcome = investigate("time.sleep(60)", "--budget", "1")
+    assert outcome.returncode == 1
+    assert "longer than the budget" in outcome.stderr
+
+
+def test_a_folder_with_other_files_is_refused(investigate, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "report.md").write_text("my notes")
+    assert investigate("native.null_read(0)", "--output", "mine").returncode == 2
+    assert (tmp_path / "mine" / "report.md").read_text() == "my notes"
+
+
+def test_ctrl_c_gives_what_it_has_and_the_same_command_resumes(investigate, tmp_path):
+    code = "gc.isenabled() or time.sleep(3)\nnative.null_read(0)\n"
+    (tmp_path / "program.py").write_text(PREAMBLE + code)
+    command = [*LASTGASP, "investigate", *QUICK, "--", sys.executable, "program.py"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=tmp_path, **pipes) as child:
+        next(line for line in child.stderr if "7 of 7 runs" in line)
+        os.kill(child.pid, signal.SIGINT)
+        shown, _ = child.communicate(timeout=120)
+    assert child.returncode == 130
+    assert "Null pointer in faulty" in shown and "Interrupted" in shown
+    again = subprocess.run(command, cwd=tmp_path, timeout=240, **pipes)
+    assert again.returncode == 0 and "Resum" in again.stderr

@@ -1,0 +1,94 @@
+"""What experiments may and may not prove, on records alone."""
+
+import pytest
+
+from lastgasp.diagnosis import diagnose
+from lastgasp.record.crash import Crash
+from lastgasp.record.experiments import Experiment
+from lastgasp.record.fault import Failure, Fault
+from lastgasp.record.threads import Frame, Thread
+
+
+def tried(name, effect, **fields):
+    return Experiment(name=name, hypothesis="", effect=effect, result=name, **fields)
+
+
+def release(package, effect="gone", *more):
+    pins = [f"{package}==2.0", *more] if effect != "same" else []
+    return tried("release", effect, package=package, pins=pins, remedy=f"Use {package} 2.0.")
+
+
+STEADY = tried("repeat", "found", runs=7, crashes=7)
+FLAKY = tried("repeat", "none", runs=30, crashes=6)
+SOUND = tried("memcheck", "none")
+
+
+def diagnosed(*experiments, signal="SIGSEGV", kind="null", failure=None, rival=False):
+    frames = [
+        Frame(kind="native", function="resize", library="/env/fast/_core.so", package="fast"),
+        Frame(kind="python", function="<module>", file="/work/job.py", line=3, user_code=True),
+    ]
+    threads = [Thread(crashed=True, frames=frames, holds_gil=False)]
+    threads += [Thread(id=2, frames=frames)] * rival
+    fault = Fault(address=8, kind=kind) if signal == "SIGSEGV" else Fault(sender=1)
+    crash = Crash(signal=signal, phase="run", fault=fault, failure=failure, threads=threads)
+    crash.experiments = list(experiments)
+    return diagnose(crash)
+
+
+def test_a_release_of_the_crashing_package_confirms_a_fault_with_nothing_deeper():
+    diagnosis = diagnosed(STEADY, SOUND, release("fast"))
+    assert (diagnosis.cause, diagnosis.confidence) == ("null-dereference", "confirmed")
+    assert [(r.kind, r.verified, r.pins) for r in diagnosis.remedies] == [
+        ("fix", True, ["fast==2.0"])
+    ]
+
+
+@pytest.mark.parametrize(
+    "experiments",
+    [
+        [STEADY, SOUND],
+        [STEADY, release("fast")],
+        [FLAKY, SOUND, release("fast")],
+        [STEADY, SOUND, release("other")],
+        [STEADY, SOUND, tried("collector-off", "gone"), release("fast")],
+        [STEADY, SOUND, release("fast", "earlier")],
+    ],
+)
+def test_less_than_that_confirms_nothing(experiments):
+    assert diagnosed(*experiments).confidence != "confirmed"
+
+
+def test_a_failure_before_the_crash_is_no_remedy():
+    assert not any(r.verified for r in diagnosed(STEADY, release("fast", "earlier")).remedies)
+
+
+def test_the_package_whose_version_decides_comes_first_though_it_is_not_on_the_stack():
+    diagnosis = diagnosed(STEADY, SOUND, release("fast", "same"), release("helper"))
+    assert diagnosis.culprits == ["helper", "fast"]
+
+
+def test_a_release_does_not_confirm_heap_corruption_since_it_also_moves_the_heap():
+    failure = Failure(kind="allocator", message="malloc(): corrupted top size")
+    diagnosis = diagnosed(STEADY, release("fast"), signal="SIGABRT", failure=failure)
+    assert (diagnosis.cause, diagnosis.confidence) == ("heap-corruption", "likely")
+
+
+def test_a_flaky_fault_that_needs_threads_is_a_race_and_a_steady_one_is_not():
+    assert diagnosed(FLAKY, tried("one-thread", "gone")).cause == "data-race"
+    assert diagnosed(STEADY, tried("one-thread", "gone")).cause == "null-dereference"
+
+
+def test_a_race_that_also_comes_with_one_thread_is_refuted():
+    assert diagnosed(STEADY, rival=True).cause == "data-race"
+    assert diagnosed(STEADY, tried("one-thread", "same"), rival=True).cause == "null-dereference"
+
+
+def test_fixes_come_before_workarounds_and_the_smallest_first():
+    hidden = tried("collector-off", "gone", remedy="Switch it off.", hides=True)
+    diagnosis = diagnosed(STEADY, hidden, release("big", "gone", "dep==1"), release("fast"))
+    assert [(remedy.kind, len(remedy.pins)) for remedy in diagnosis.remedies] == [
+        ("fix", 1),
+        ("fix", 2),
+        ("workaround", 0),
+    ]
