@@ -40,6 +40,6 @@ def _leading_imports(text: str) -> list[str]:
     lines = []
     for node in takewhile(lambda node: isinstance(node, syntax.IMPORTS), body):
         for alias in syntax.find(node, ast.alias):
-            others = {other: [] for other in syntax.find(node, ast.alias) if other is not alias}
-            lines += [] if syntax.is_future(node) else [syntax.source(syntax.edited(node, others))]
+            others = [other for other in syntax.find(node, ast.alias) if other is not alias]
+            lines += [] if syntax.is_future(node) else [syntax.source(syntax.without(node, others))]
     return lines

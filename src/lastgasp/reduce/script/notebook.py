@@ -85,7 +85,12 @@ def _without_magic(line: str) -> str:
 
 
 def from_script(text: str) -> str:
-    cell = {"cell_type": "code", "execution_count": None, "metadata": {}, "outputs": []}
+    cell: dict[str, object] = {
+        "cell_type": "code",
+        "execution_count": None,
+        "metadata": {},
+        "outputs": [],
+    }
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     content = {
         "cells": [cell | {"source": text.rstrip("\n").splitlines(keepends=True)}],

@@ -30,7 +30,7 @@ _OBSERVED_SLOWER = 3
 
 
 class TrialOracle:
-    """Its short cuts are forking after the imports, and memcheck for a crash that is flaky without."""
+    """Its short cuts are forking after the imports, and memcheck for a flaky crash."""
 
     def __init__(
         self, runner: Runner, baseline: Baseline, program: Program, deadline: float

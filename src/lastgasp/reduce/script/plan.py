@@ -8,12 +8,13 @@ from lastgasp.reduce.script.passes import (
     deletion,
     expressions,
     functions,
+    generators,
     literals,
     loops,
     unused,
     variables,
 )
-from lastgasp.reduce.script.replay import replays
+from lastgasp.reduce.script.replay import replay_calls
 from lastgasp.reduce.script.search import Search, size
 
 Pass = Callable[[Search], object]
@@ -30,6 +31,8 @@ _RESTRUCTURE: list[Pass] = [
 ]
 _SHRINK: list[Pass] = [
     *(loops.roll_repeats, deletion.delete_statements, *_TIDY, loops.roll_repeats),
+    functions.drop_parameters,
+    *(generators.inline_generators, functions.inline_functions, classes.flatten_classes),
     *(deletion.unwrap_blocks, expressions.hoist_operands, variables.inline_variables),
     *(expressions.drop_keywords, expressions.drop_items, expressions.drop_last_arguments),
     *(expressions.shorten_texts, *_TIDY),
@@ -63,8 +66,3 @@ def shrink(search: Search, announce: Callable[[str], None], prepare: Callable[[s
             return
         search.move_to(whole)
     run_rounds([unused.drop_unexecuted, *_RESTRUCTURE])
-
-
-def replay_calls(search: Search) -> None:
-    if trace := search.observe():
-        search.first(replays(trace))

@@ -56,9 +56,9 @@ class Program:
 def find_program(command: Sequence[str]) -> Program:
     """Raises `LastgaspError` for a command that runs no script which can be read."""
     words = list(command)
-    if path := next((word for word in words if word.endswith(".ipynb")), None):
-        if _python_at(words) is None or words[-1] == path or "-m" in words[: words.index(path)]:
-            return _notebook(words, Path(path))
+    named = next((word for word in words[1:] if word.endswith((".py", ".ipynb"))), "")
+    if named.endswith(".ipynb") and not words[0].endswith(".py"):
+        return _notebook(words, Path(named))
     if _python_at(words) is None and words[0].endswith(".py"):
         words = [*_shebang(words[0]), *words]
     if (at := _python_at(words)) is None:

@@ -16,7 +16,7 @@ from lastgasp.redaction import MASK, mask_command, mask_source
 from lastgasp.reduce.script import plan, syntax
 from lastgasp.reduce.script.bundle import bundle
 from lastgasp.reduce.script.oracle import TrialOracle
-from lastgasp.reduce.script.program import Program, find_program
+from lastgasp.reduce.script.program import Program, find_program, read_script
 from lastgasp.reduce.script.search import Search
 from lastgasp.reduce.script.validity import Validity
 from lastgasp.trials import Baseline, OutOfTime, Rate, Runner
@@ -68,7 +68,9 @@ class ScriptReduction:
             result.reduced_script = ReducedScript(
                 script=str(program.source),
                 output=output,
-                lines_before=_count_lines(program.text),
+                lines_before=sum(
+                    map(_count_lines, [program.text, *map(read_script, bundle(program).files)])
+                ),
                 lines_after=_count_lines(self.text),
                 rate=self.rate,
             )
@@ -82,7 +84,7 @@ class ScriptReduction:
         if baseline.trial.memcheck:
             yield "The crash was reduced under the memory checker: use lastgasp run --memcheck."
         if self.text and masked(self.text) != self.text:
-            yield "It needs what looks like a secret from your script. Check it before you share it."
+            yield "It needs what looks like a secret of yours. Check it before you share it."
 
 
 def _count_lines(text: str) -> int:
@@ -134,7 +136,7 @@ def reduce_script(
 
 
 def _standing_alone(program: Program, oracle: TrialOracle) -> str:
-    """The script with its modules and arguments in it and its secrets out, as far as it crashes so."""
+    """The script with its modules and arguments in and its secrets out, if it crashes so."""
     whole = bundle(program)
     shown = mask_command(list(program.arguments))
     pairs = zip(program.arguments, shown, strict=True)

@@ -77,9 +77,9 @@ class Search:
             self._on_best(self.best)
         return self.text != before
 
-    def observe(self) -> Trace | None:
-        """Its sites are nodes of `tree`."""
-        return self._oracle.observe(self.tree)
+    def observe(self, tree: ast.Module | None = None) -> Trace | None:
+        """Its sites are nodes of the tree, by default the present one."""
+        return self._oracle.observe(tree or self.tree)
 
     def attempt(self, *trees: ast.Module) -> bool:
         return self.first(trees) is not None
@@ -121,7 +121,9 @@ class Search:
         are not `hopeful` are tried one by one, unless there are many.
         """
         base, made = base or self.tree, dict(made or {})
-        waiting = [edits] if hopeful or len(edits) > _MANY else [[edit] for edit in edits]
+        waiting: list[Sequence[Edit]] = (
+            [edits] if hopeful or len(edits) > _MANY else [[edit] for edit in edits]
+        )
         while True:
             steps, copies = tee(_groups(waiting, made))
             index = self.first(syntax.edited(base, made | edit) for edit, _ in steps)
@@ -155,7 +157,7 @@ class Search:
 def _groups(
     waiting: list[Sequence[Edit]], made: Edit
 ) -> Iterator[tuple[dict[ast.AST, Sequence[ast.AST]], list[Sequence[Edit]]]]:
-    """The groups of edits to try for as long as all fail, each with what is left to try after it."""
+    """The groups of edits to try while all fail, each with what is left to try after it."""
     waiting = list(waiting)
     while waiting:
         group = [edit for edit in waiting.pop() if made.keys().isdisjoint(edit)]

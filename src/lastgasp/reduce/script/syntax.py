@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
-Edit = Mapping[ast.AST, Sequence[ast.AST]]
+Edit = Mapping[Any, Sequence[ast.AST]]
 """Nodes, and what takes the place of each. A replacement may hold the node that it replaces."""
 Node = TypeVar("Node", bound=ast.AST)
 
@@ -61,6 +61,10 @@ def render(tree: ast.Module) -> str:
             text += "\n"
         text, before = text + source(node).strip("\n") + "\n", node
     return text if text.isascii() else "# coding: utf-8\n" + text
+
+
+def without(node: Node, parts: Iterable[ast.AST]) -> Node:
+    return edited(node, dict.fromkeys(parts, ()))
 
 
 def edited(node: Node, edit: Edit) -> Node:
@@ -179,6 +183,11 @@ def root_name(node: ast.AST) -> str | None:
     while isinstance(node, ast.Attribute):
         node = node.value
     return node.id if isinstance(node, ast.Name) else None
+
+
+def last_word(node: ast.AST | None) -> str:
+    """The `c` of `a.b.c`; empty if it is neither a name nor an attribute."""
+    return getattr(node, "id", "") or getattr(node, "attr", "")
 
 
 def assigned_name(node: ast.AST) -> str | None:

@@ -3,7 +3,7 @@
 import ast
 import os
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from lastgasp.redaction import MASK, is_secret_name, mask_text
@@ -44,8 +44,21 @@ def decode(data: Any) -> Value:
     if isinstance(data, list):
         return Container(data[0], tuple(map(decode, data[1])))
     if isinstance(data, dict):
-        return Object(**data | {"forms": tuple(data.get("forms", ()))})
+        data["forms"] = tuple(data.get("forms", ()))
+        return _out_of_temporary_folder(Object(**data))
     return str(data)
+
+
+def _out_of_temporary_folder(value: Object) -> Object:
+    """A file in a folder that the run made can as well be in the working folder."""
+    for path in (
+        texts_in(syntax.expression(value.forms[0])) if value.fleeting and value.forms else ()
+    ):
+        folder, name = os.path.split(path)
+        if "." in name and not os.path.exists(folder):
+            forms = (repr(name), value.forms[0].replace(repr(path), repr(name)))
+            return replace(value, forms=forms, fleeting=False)
+    return value
 
 
 def leaves(value: Value, path: str = "") -> Iterator[tuple[str | Object, str | None]]:

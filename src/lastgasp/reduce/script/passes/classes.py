@@ -25,7 +25,7 @@ def _flattened(tree: ast.Module) -> Iterator[ast.Module]:
 
 def _is_plain(node: ast.ClassDef) -> bool:
     methods = [part for part in node.body if isinstance(part, ast.FunctionDef)]
-    extras = [*node.bases, *(d for each in (node, *methods) for d in each.decorator_list)]
+    extras = [*node.bases, *node.decorator_list, *(d for m in methods for d in m.decorator_list)]
     special = {m.name for m in methods if m.name.startswith("__")} - {"__init__", "__post_init__"}
     return not special and all(any(w in syntax.source(e) for w in _UNDERSTOOD) for e in extras)
 
@@ -50,7 +50,7 @@ def _flatten(tree: ast.Module, node: ast.ClassDef, creation: ast.Call) -> ast.Mo
     owners = {"self", node.name, *_holders(tree, creation)}
     edit: dict[ast.AST, list[ast.AST]] = {}
     for use in (a for root in (tree, *methods.values()) for a in syntax.find(root, ast.Attribute)):
-        if use.attr in members and (use.value is creation or _last_word(use.value) in owners):
+        if use.attr in members and (use.value is creation or syntax.last_word(use.value) in owners):
             name = ast.Name(names[use.attr], use.ctx)
             is_property = use.attr in methods and "property" in _decorators(methods[use.attr])
             edit[use] = [ast.Call(name, [], []) if is_property else name]
@@ -63,14 +63,10 @@ def _flatten(tree: ast.Module, node: ast.ClassDef, creation: ast.Call) -> ast.Mo
     return syntax.edited(tree, edit)
 
 
-def _last_word(node: ast.AST) -> str:
-    return getattr(node, "id", "") or getattr(node, "attr", "")
-
-
 def _holders(tree: ast.Module, creation: ast.Call) -> Iterator[str]:
     for node in syntax.find(tree, ast.Assign):
         if node.value is creation:
-            yield from map(_last_word, node.targets)
+            yield from map(syntax.last_word, node.targets)
 
 
 def _decorators(method: ast.FunctionDef) -> str:
@@ -99,7 +95,7 @@ def _default(value: ast.expr | None) -> str:
 
 def _function(method: ast.FunctionDef, name: str, shared: list[str]) -> ast.FunctionDef:
     gone = [*method.decorator_list, *method.args.args[: "static" not in _decorators(method)]]
-    function = syntax.edited(method, {part: [] for part in gone})
+    function = syntax.without(method, gone)
     # The copy shares no nodes with the edit that renames members, so it takes the old body.
     function.name, function.body = name, list(method.body)
     stores = any(isinstance(a.ctx, ast.Store) for a in syntax.find(method, ast.Attribute))

@@ -15,6 +15,24 @@ def inline_functions(search: Search) -> None:
     search.repeat(_inlined)
 
 
+def drop_parameters(search: Search) -> None:
+    """Those that the function does not read, with what each call passes for them."""
+    parents, edits = syntax.parents(search.tree), []
+    for function in syntax.find(search.tree, ast.FunctionDef):
+        owner = parents[function]
+        is_method = isinstance(owner, ast.ClassDef)
+        name = getattr(owner, "name", "") if function.name == "__init__" else function.name
+        calls = [c for c in syntax.find(search.tree, ast.Call) if syntax.last_word(c.func) == name]
+        parameters = function.args.args[is_method:]
+        for index, parameter in enumerate(parameters if calls else ()):
+            if parameter.arg not in syntax.loads(function):
+                default = function.args.defaults[::-1][len(parameters) - index - 1 :][:1]
+                passed = [a for call in calls for a in call.args[index : index + 1]]
+                named = [k for call in calls for k in call.keywords if k.arg == parameter.arg]
+                edits.append(dict.fromkeys([parameter, *default, *passed, *named], ()))
+    search.apply(edits)
+
+
 def _inlined(tree: ast.Module) -> Iterator[ast.Module]:
     parents, read = syntax.parents(tree), syntax.loads(tree)
     for function in syntax.find(tree, ast.FunctionDef):
@@ -61,7 +79,8 @@ def _arguments(function: ast.FunctionDef, call: ast.Call) -> dict[str, ast.expr]
     if signature.vararg or signature.kwarg or spread:
         return None
     names = [a.arg for a in signature.posonlyargs + signature.args]
-    given = dict(zip(reversed(names), reversed(signature.defaults), strict=False))
+    optional = names[len(names) - len(signature.defaults) :]
+    given = dict(zip(optional, signature.defaults, strict=True))
     defaults = zip(signature.kwonlyargs, signature.kw_defaults, strict=True)
     given |= {a.arg: default for a, default in defaults if default}
     given |= dict(zip(names, call.args, strict=False))
@@ -119,8 +138,7 @@ def _local_names(
     function: ast.FunctionDef, given: dict[str, ast.expr], tree: ast.Module
 ) -> dict[str, str]:
     """New names for the locals that would take the place of a name outside."""
-    others = {node: [] for node in syntax.find(tree, ast.FunctionDef) if node is function}
-    outside = syntax.edited(tree, others)
+    outside = syntax.without(tree, [function])
     shared = {name for node in syntax.find(function, ast.Global) for name in node.names}
     passed = {name for name, value in given.items() if getattr(value, "id", None) == name}
     stored = {n.id for n in syntax.find(function, ast.Name) if isinstance(n.ctx, ast.Store)}

@@ -19,6 +19,8 @@ def inline_variables(search: Search) -> None:
 def _inlined(tree: ast.Module) -> Iterator[ast.Module]:
     read, bound = syntax.loads(tree), syntax.bindings(tree)
     crowded = syntax.count_statements(tree) > _SHORT_ENOUGH
+    if folds := {node: new for node in syntax.walk(tree) if (new := _folded(node))}:
+        yield syntax.edited(tree, folds)
     for block in syntax.blocks(tree):
         for index, node in enumerate(block):
             if isinstance(node, ast.Assign) and (parts := _unpacked(node)):
@@ -35,6 +37,18 @@ def _inlined(tree: ast.Module) -> Iterator[ast.Module]:
             result = syntax.edited(tree, {node: [], **{use: [node.value] for use in uses}})
             if plain or _widest(result) <= max(_LINE, _widest(tree)):
                 yield result
+
+
+def _folded(node: ast.AST) -> list[ast.AST]:
+    """What is left when a collection is built only to be taken apart."""
+    match node:
+        case ast.Call(func=ast.Name(id="list"), args=[ast.List() as items]):
+            return [items]
+        case ast.Subscript(value=ast.List(elts=[item]) | ast.Dict(values=[item]), ctx=ast.Load()):
+            return [] if isinstance(node.slice, ast.Slice) else [item]
+        case ast.For(iter=ast.List(elts=[item])):
+            return [syntax.assign(node.target, item), *node.body]
+    return []
 
 
 def _unpacked(node: ast.Assign) -> list[ast.stmt]:

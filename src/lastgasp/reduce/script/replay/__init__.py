@@ -6,17 +6,49 @@ arranged. It fails where the crash needs them, as a race does.
 
 import ast
 from collections.abc import Iterator
+from itertools import tee
 
 from lastgasp.reduce.script import syntax
 from lastgasp.reduce.script.passes.unused import without_unused_imports
 from lastgasp.reduce.script.replay.operations import Operation, read_operations
 from lastgasp.reduce.script.replay.slicing import Slicer
 from lastgasp.reduce.script.replay.writing import write_script
+from lastgasp.reduce.script.search import Search
 from lastgasp.reduce.script.trace import Trace
 
 _MOST_OPERATIONS = 1500
 _OFTEN = 20
 _MOST_LOOPS = 8
+_MOST_REPAIRS = 2
+
+
+def replay_calls(search: Search) -> None:
+    if (trace := search.observe()) is None:
+        return
+    scripts, copies = tee(replays(trace))
+    if search.first(scripts) is None:
+        distinct = {syntax.render(script): script for script in copies}
+        longest = sorted(distinct.values(), key=syntax.count_statements)[-_MOST_REPAIRS:]
+        search.first(filter(None, (_repaired(script, search) for script in longest)))
+
+
+def _repaired(script: ast.Module, search: Search) -> ast.Module | None:
+    """Without the statements that raise an exception, because the replay got something wrong."""
+    handlers = {
+        node: ast.ExceptHandler(syntax.load("Exception"), None, [ast.Pass()])
+        for node in script.body
+        if not isinstance(node, syntax.IMPORTS)
+    }
+    guards = {node: [ast.Try([node], [handler], [], [])] for node, handler in handlers.items()}
+    guarded = syntax.parse(syntax.render(syntax.edited(script, guards)))
+    if (trace := search.observe(guarded)) is None:
+        return None
+    pairs = zip(script.body, guarded.body, strict=True)
+    return syntax.module(
+        node
+        for node, guard in pairs
+        if not (isinstance(guard, ast.Try) and trace.count(guard.handlers[0].body[0]))
+    )
 
 
 def replays(trace: Trace) -> Iterator[ast.Module]:

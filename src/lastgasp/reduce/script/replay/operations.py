@@ -126,6 +126,9 @@ class _Reader:
             if origin and not origin.path:
                 origin.operation.released = len(self.operations)
             return
+        if _is_descriptor(site.node) and isinstance(event.value, str):
+            number = Object(f"?{event.value}", "builtins", (event.value,), fleeting=True)
+            event = Event(event.thread, site, number)
         self._latest[event.thread, site] = event.value
         if site.role == "bound" and not isinstance(site.node, ast.withitem):
             self._take_item(event, site.node)
@@ -171,12 +174,12 @@ class _Reader:
             self._name_context(operation, node)
         elif isinstance(parent, ast.Assign | ast.AnnAssign):
             target = parent.targets[0] if isinstance(parent, ast.Assign) else parent.target
-            operation.name = _name_of(target)
+            operation.name = syntax.last_word(target)
         self._note_origins(operation, event.value, "")
 
     def _name_context(self, entering: Operation, item: ast.withitem) -> None:
         """A context must outlive the statement that enters it, so it needs a name."""
-        entering.name = _name_of(item.optional_vars)
+        entering.name = syntax.last_word(item.optional_vars)
         for origin in entering.origins.values():
             is_same = entering.result in entering.operands.values()
             origin.operation.name = (
@@ -230,11 +233,8 @@ class _Reader:
         return None if free & self._own_names else found
 
 
-def _name_of(target: ast.AST | None) -> str | None:
-    match target:
-        case ast.Name(id=name) | ast.Attribute(attr=name):
-            return name
-    return None
+def _is_descriptor(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and syntax.last_word(node.func) == "fileno"
 
 
 def _is_constant(value: Value) -> bool:

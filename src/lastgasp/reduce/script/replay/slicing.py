@@ -1,6 +1,7 @@
 """Chooses the operations that a replay needs."""
 
 import ast
+import builtins
 from collections.abc import Iterable, Iterator
 from functools import cache
 
@@ -8,7 +9,8 @@ from lastgasp.reduce.script import syntax
 from lastgasp.reduce.script.replay.operations import Operation, Origin
 from lastgasp.reduce.script.values import Object, leaves, texts_in
 
-_BOOKKEEPING = {"argparse", "logging", "tqdm", "time", "warnings", "print", "random", "json"}
+_BOOKKEEPING = {"argparse", "logging", "tqdm", "time", "warnings", "print", "random"}
+_BUILT_IN = set(dir(builtins)) - {"open", "next", "repr", "exec", "eval"}
 
 
 class Slicer:
@@ -78,10 +80,12 @@ class Slicer:
                 yield from self._touched(maker)
 
     def _is_bookkeeping(self, operation: Operation) -> bool:
-        calls = syntax.root_name(getattr(operation.template, "func", operation.template))
+        function = getattr(operation.template, "func", operation.template)
+        calls = None if function in operation.operands else syntax.root_name(function)
         objects = (leaf for op in [operation, *self.needs(operation)] for leaf in _objects(op))
         owners = {leaf.package.partition(".")[0] for leaf in objects}
-        return not _BOOKKEEPING.isdisjoint({calls, *owners})
+        only_computes = calls in _BUILT_IN and not operation.for_effect
+        return only_computes or not _BOOKKEEPING.isdisjoint({calls, *owners})
 
     def _may_matter(self, operation: Operation) -> bool:
         """Not so for a call that only computes a plain value from others."""
@@ -103,5 +107,10 @@ def _paths(operation: Operation) -> set[str]:
     found = (leaf for value in operation.operands.values() for leaf, _ in leaves(value))
     sources = (leaf if isinstance(leaf, str) else "".join(leaf.forms[:1]) for leaf in found)
     nodes = [syntax.expression(text) for text in sources if "'" in text and len(text) < 300]
-    texts = (text for node in [operation.template, *nodes] for text in texts_in(node))
+    nodes += (
+        [a for a in getattr(operation.template, "args", ()) if isinstance(a, ast.Constant)]
+        if isinstance(operation.template, ast.Call)
+        else []
+    )
+    texts = (text for node in nodes for text in texts_in(node))
     return {text for text in texts if len(text) > 3 and ("." in text or "/" in text)}

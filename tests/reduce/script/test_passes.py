@@ -1,0 +1,141 @@
+import ast
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lastgasp.reduce.script import plan, syntax
+from lastgasp.reduce.script.passes import classes, functions, generators, literals, loops, unused
+from lastgasp.reduce.script.passes.deletion import delete_statements
+from lastgasp.reduce.script.search import Search
+from lastgasp.reduce.script.validity import Validity
+from support.interpreters import interpreters
+
+READ = "from ctypes import string_at\n"
+
+
+def after(oracle, code, *passes):
+    search = oracle.search(READ + code)
+    for step in (*passes, unused.drop_unused):
+        search.run(step)
+    return search.text.removeprefix(READ).strip()
+
+
+def test_all_unexecuted_code_goes_in_one_trial(oracle):
+    code = "def spare(): return 1\nif len('a') > 1: spare()\nelse: string_at(1)\nprint(2)"
+    assert after(oracle, code, unused.drop_unexecuted) == "string_at(1)"
+    assert len(oracle.runs) == 3  # observing, dropping, and tidying
+
+
+@pytest.mark.parametrize(
+    ("code", "passes", "left"),
+    [
+        ("n = sum(range(4))\nstring_at(n + 1)", [literals.use_seen_values], "string_at(7)"),
+        (
+            "for n in range(9):\n  n == 5 and string_at(n)",
+            [loops.unroll_loops],
+            "n = 5\nn == 5 and string_at(n)",
+        ),
+        (
+            "def f(a, b=2):\n  c = a + b\n  return c\nc = 1\nstring_at(f(c) + c)",
+            [functions.inline_functions],
+            "c = 1\nb = 2\na = c\nc2 = a + b\nstring_at(c2 + c)",
+        ),
+        (
+            "class A:\n  def __init__(self): self.at = 3\n  def go(self): string_at(self.at)\n"
+            "a = A()\na.go()",
+            [classes.flatten_classes, functions.inline_functions],
+            "at = 3\nstring_at(at)",
+        ),
+        (
+            "def g():\n  yield 3\nstring_at(*g())",
+            [generators.inline_generators, functions.inline_functions],
+            "string_at(*[3])",
+        ),
+        (
+            "s = []\n" + "s.append(1)\ns.sort()\n" * 3 + "string_at(len(s) // 3, len(s) // 3)",
+            [loops.roll_repeats],
+            "s = []\nfor _ in range(3):\n    s.append(1)\n    s.sort()\n"
+            "string_at(len(s) // 3, len(s) // 3)",
+        ),
+    ],
+    ids=["literals", "unroll", "function", "class", "generator", "roll"],
+)
+def test_a_pass_leaves_what_a_person_would(oracle, code, passes, left):
+    assert after(oracle, code, *passes) == left
+
+
+def test_a_crash_that_needs_a_finalizer_keeps_it_and_no_trial_is_wasted_on_bad_code(oracle):
+    search = oracle.search("""
+        import ctypes, gc, json
+
+        SETTINGS = {"retries": 3, "address": 64}
+
+        class Connection:
+            def __init__(self, name):
+                self.name, self.me = name, self
+            def describe(self):
+                return json.dumps({"name": self.name})
+            def __del__(self):
+                if self.name == "b":
+                    import os
+                    os.kill(os.getpid(), SETTINGS["retries"] * 2)
+
+        def main():
+            for name in "abc":
+                print(Connection(name).describe())
+            gc.collect()
+
+        main()
+    """)
+    for _ in range(3):
+        for step in [unused.drop_unexecuted, *plan._RESTRUCTURE, *plan._SHRINK]:
+            search.run(step)
+    assert syntax.count_statements(syntax.parse(search.best)) <= 6, search.best
+    errors = [r.output for _, r in oracle.runs if "NameError" in r.output or "Syntax" in r.output]
+    assert errors == []
+
+
+def test_syntax_that_the_scripts_python_lacks_is_not_tried():
+    old = [python for python in interpreters() if python.version < (3, 8)]
+    if not old:
+        pytest.skip("no Python without assignment expressions")
+    is_valid = Validity("x = 1\n", old[0].path)
+    assert is_valid("x = 2\n")
+    assert not is_valid("(x := 2)\n")
+
+
+class Needs:
+    """A text crashes if it has all these lines."""
+
+    def __init__(self, lines, width, liar=None):
+        self.lines, self.width, self.liar = lines, width, liar
+
+    def first_crashing(self, texts):
+        needed = self.lines - {self.liar}
+        return next((i for i, text in enumerate(texts) if needed <= set(text.split("\n"))), None)
+
+    def confirm(self, text):
+        honest = self.lines <= set(text.split("\n"))
+        self.liar = self.liar if honest else None
+        return honest
+
+
+@given(st.sets(st.integers(0, 39), min_size=1, max_size=5), st.integers(1, 8), st.booleans())
+def test_deletion_leaves_just_the_needed_statements_even_if_a_short_cut_lies(needed, width, lies):
+    text = "".join(f"print({number})\n" for number in range(40))
+    lines = {f"print({number})" for number in needed}
+    search = Search(text, Needs(lines, width, min(lines) if lies else None), bool)
+    search.run(delete_statements)
+    assert set(search.best.splitlines()) == lines
+
+
+def test_an_edit_does_not_change_the_tree_that_it_is_made_on():
+    tree = syntax.parse("try:\n    d = {1: a, 2: b}\nexcept E:\n    c\n")
+    before = ast.dump(tree)
+    edit = {
+        syntax.find(tree, ast.ExceptHandler)[0]: [],
+        syntax.find(tree, ast.Dict)[0].values[0]: [],
+    }
+    assert syntax.render(syntax.edited(tree, edit)) == "d = {2: b}\n"
+    assert ast.dump(tree) == before
