@@ -154,6 +154,13 @@ class Build:
             if any(s.defined and not s.weak for s in self.dynamic.starting_with(changing.prefix))
         ]
 
+    def is_module(self, name: str) -> bool:
+        """Whether it has the function by which Python 3 or 2 starts a module of this name."""
+        starts = (
+            os.fsencode(f"{start}{name}\0") for start in ("PyInit_", "PyModExport_", "\0init")
+        )
+        return any(map(self.dynamic.mentions, starts))
+
     def imports_type(self, name: str) -> bool:
         """Whether it is a Cython module that was compiled against a type, given with its module."""
         parts = name.encode().rpartition(b".")[::2]

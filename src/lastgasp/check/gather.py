@@ -97,8 +97,7 @@ class Facts:
         build = Build(file.path, elf, lambda _: tagged)
         self._add(build.describe(package.name if package.listed else None, package.version))
         module = file.module(self._target.suffixes)
-        last = (module or "").rpartition(".")[2]
-        if not any(build.dynamic.named(f"{start}{last}") for start in ("PyInit_", "init")):
+        if module and not build.is_module(module.rpartition(".")[2]):
             module = None
         package.loads.append(
             Load(path=file.path, module=module, needs=resolution.follow(file.path))

@@ -14,6 +14,7 @@ from lastgasp.record.installation import Installation, Installed, Load
 from lastgasp.trials import Outcome, OutOfTime, Runner, Trial, TrialResult
 
 SECONDS = 120.0
+_LAZY_MODULES = 3
 _MARK = "lastgasp-imported:"
 _BEFORE = "import sys; sys.path[:] = [folder for folder in sys.path if folder]"
 _REPORT = f"print('\\n{_MARK} ' + ' '.join(name for name in %r if sys.modules.get(name)))"
@@ -66,7 +67,7 @@ class Imports:
             self.notes.append("The time ran out before all imports were tried; raise --budget.")
 
     def _alone(self) -> list[Subject]:
-        """A package that loads its compiled code lazily is tried again with one such module."""
+        """A package that loads its compiled code lazily is tried again with a few such modules."""
         self._runner.status("Importing each native package alone")
         sound, lazy = [], []
         for [subject], result in self._try([[subject] for subject in self._subjects]):
@@ -79,12 +80,22 @@ class Imports:
                 lazy.append(subject)
             else:
                 sound.append(subject)
-        deeper = [[s._replace(modules=(*s.modules, _watched(s)[0]))] for s in lazy]
-        for shallow, ([subject], result) in zip(lazy, self._try(deeper), strict=True):
+        return sound + self._with_compiled_code(lazy)
+
+    def _with_compiled_code(self, lazy: list[Subject]) -> list[Subject]:
+        """Such a module may be optional, so only its crash is a finding."""
+        chosen: dict[str, Subject] = {}
+        deeper = [
+            [subject._replace(modules=(*subject.modules, module))]
+            for subject in lazy
+            for module in _watched(subject)[:_LAZY_MODULES]
+        ]
+        for [subject], result in self._try(deeper):
             if result.crash:
                 self._report([subject], result)
-            sound.append(subject if result.outcome is Outcome.CLEAN else shallow)
-        return sound
+            elif result.outcome is Outcome.CLEAN:
+                chosen.setdefault(subject.package.name, subject)
+        return [chosen.get(subject.package.name, subject) for subject in lazy]
 
     def _in_pairs(self, pairs: list[tuple[Subject, Subject]]) -> None:
         self._runner.status("Importing them in pairs")
@@ -180,7 +191,9 @@ def _of_failure(what: str, result: TrialResult) -> Finding:
 def _extensions(package: Installed) -> list[Load]:
     """Those nearest the top first, and those for tests last."""
     modules = [load for load in package.loads if load.module]
-    return sorted(modules, key=lambda one: ("test" in (one.module or ""), one.path.count("/")))
+    return sorted(
+        modules, key=lambda one: ("test" in (one.module or ""), one.path.count("/"), one.path)
+    )
 
 
 def _watched(subject: Subject) -> list[str]:

@@ -35,7 +35,8 @@ def format_findings(
 
 def _details(finding: Finding, screen: Screen, full: bool) -> Iterator[str]:
     for sentence in finding.evidence:
-        yield from screen.wrap(f"- {sentence}", _INDENT, "  ")
+        lines = screen.wrap(sentence, _INDENT + 2)
+        yield from (("  " if number else "- ") + line for number, line in enumerate(lines))
     if finding.cycle:
         yield "  " + inert(finding.cycle[0])
         yield from ("  -> " + inert(node) for node in [*finding.cycle[1:], finding.cycle[0]])

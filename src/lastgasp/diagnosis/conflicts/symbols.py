@@ -15,7 +15,7 @@ from lastgasp.diagnosis.conflicts.conflict import (
 from lastgasp.knowledge.involvement import is_standard
 from lastgasp.knowledge.names import bare_function, short_library
 from lastgasp.knowledge.phrases import listed
-from lastgasp.record.binaries import Binaries, Binding
+from lastgasp.record.binaries import Binaries, Binary, Binding
 from lastgasp.record.installation import Installation
 
 
@@ -51,39 +51,40 @@ def misbound(binaries: Binaries, binding: Binding) -> Conflict | None:
 
 def redefined_classes(binaries: Binaries, installation: Installation) -> Iterator[Conflict]:
     """Many healthy wheels export such a class. Harm takes one that intercepts the C++ library's
-    own call, and another package that depends on that call. It also takes an unlucky order of
-    imports, so this is never an error."""
-    requires = {package.name: package.requires for package in installation.packages}
+    own call, another package that depends on that call, and an unlucky order of imports. Packages
+    that are installed as a set are also tested as one, in the order in which they import."""
+    sets = [{package.name, *package.requires} for package in installation.packages]
     for files in by_package(file for file in binaries.files if file.std_exports):
-        first = min(files, key=lambda file: not file.std_intercepts)
-        tested_with = {first.package, *requires.get(first.package or "", [])}
-        victims = [
-            group[0]
-            for group in by_package(
-                file
-                for file in binaries.files
-                if set(file.std_relies) & set(first.std_intercepts)
-                and file.package not in tested_with
-            )
-        ]
-        classes = listed(first.std_exports)
+        intruder = min(files, key=lambda file: not file.std_intercepts)
+        intercepted = set(intruder.std_intercepts)
+        users = by_package(f for f in binaries.files if intercepted.intersection(f.std_relies))
+        exposed = [group[0] for group in users if group[0].package != intruder.package]
+        companions = set().union(*(names for names in sets if intruder.package in names))
+        victims = [file for file in exposed if file.package not in companions]
+        classes = listed(intruder.std_exports)
         harmed = some([owner(victim) for victim in victims])
         yield Conflict(
             "warning" if victims else "note",
             packages_of([*files, *victims]),
             paths_of([*files, *victims]),
-            f"{owner(first)} brings its own {classes}, which is part of the C++ library"
+            f"{owner(intruder)} brings its own {classes}, which is part of the C++ library"
             + (f", and can crash {harmed}." if victims else "."),
-            [
-                f"If {short_library(first.path)} is the first to load the C++ library, that "
-                "library calls its version in place of its own.",
-                f"{some([label(victim) for victim in victims])} would then run a mix of the two.",
-            ]
-            if victims
-            else ["No other package here was seen to use it in the way that leads to a crash."],
-            _remedy(short_owner(first)),
+            _mixing(intruder, victims or exposed, tested=not victims),
+            _remedy(short_owner(intruder)),
             classes,
         )
+
+
+def _mixing(intruder: Binary, exposed: list[Binary], *, tested: bool) -> list[str]:
+    if not exposed:
+        return ["No other package here uses it in the way that is known to crash."]
+    return [
+        f"If {short_library(intruder.path)} is the first to load the C++ library, that library "
+        "calls its version in place of its own.",
+        f"{some([label(file) for file in exposed])} would then run a mix of the two.",
+        *["They are installed as a set, whose usual order of imports was presumably tested."]
+        * tested,
+    ]
 
 
 def _remedy(intruder: str) -> str:
