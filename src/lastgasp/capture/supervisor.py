@@ -7,7 +7,7 @@ To the client it sends:
     ("log", facts, text)              what faulthandler wrote, when there is no tracing
     ("stopped", signal)               job control; 0 when the program continues
     ("ended", returncode, timed_out)
-It takes ("signal", number), ("relay", number, code, sender) and ("kill",).
+It takes ("signal", number), ("relay", number, code, sender), ("expire", seconds) and ("kill",).
 """
 
 from __future__ import annotations
@@ -88,7 +88,8 @@ class Supervisor:
             self._timers.after(self._request.timeout, self._time_out)
         while not self._client.ended and (self._returncode is None or self._watch.busy):
             self._turn()
-        if self._request.kill_survivors or self._timed_out:
+        died = self._request.kill_after_death and (self._returncode is None or self._returncode < 0)
+        if self._request.kill_survivors or self._timed_out or died:
             self._end_survivors()
         self._watch.close(self._returncode)
         self._check_start(wait=True)
@@ -150,6 +151,9 @@ class Supervisor:
             if kind == "kill":
                 self._request.kill_survivors = True
                 self._watch.kill()
+            elif kind == "expire":
+                self._request.timeout = arguments[0]
+                self._time_out()
             elif kind == "relay":
                 self._timers.after(relay.GRACE_SECONDS, self._forward, *arguments)
             elif self._returncode is None:

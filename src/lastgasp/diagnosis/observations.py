@@ -20,4 +20,9 @@ def observations(evidence: Evidence, diagnosis: Diagnosis) -> list[str]:
             f"This process was forked from one with {count(threads, 'thread')}, which can leave "
             "libraries in a broken state."
         )
+    if process.worker == "multiprocessing.Pool worker" and evidence.crash.timeout is None:
+        found.append(
+            "The pool will now hang: multiprocessing.Pool does not notice that a worker died, and "
+            "waits for its task for ever. lastgasp.IsolatedExecutor fails only that task."
+        )
     return found

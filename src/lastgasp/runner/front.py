@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class Front(Supervision):
-    """Keeps stderr open, and any descriptor of the file `output`, such as /dev/stdout."""
+    """Keeps open stderr, `keep`, and any descriptor of the file `output`, such as /dev/stdout."""
 
     def __init__(
         self,
@@ -35,9 +35,10 @@ class Front(Supervision):
         use_ptrace: bool = True,
         output: str | None = None,
         env: dict[str, str] | None = None,
+        keep: Collection[int] = (),
     ) -> None:
         linux.reserve_standard_descriptors()
-        keep = {2, *_descriptors_of(output)}
+        keep = {2, *keep, *_descriptors_of(output)}
         self._mask = linux.block_signals()
         super().__init__(
             command, env=env or original_environment(), timeout=timeout, use_ptrace=use_ptrace
@@ -63,14 +64,17 @@ class Front(Supervision):
     def __iter__(self) -> Iterator[Event]:
         while not self.ended:
             waiter = select.poll()
-            waiter.register(self, select.POLLIN)
-            waiter.register(self._signals, select.POLLIN)
+            for descriptor in self._awaited():
+                waiter.register(descriptor, select.POLLIN)
             waiter.poll()
             self._relay_signals()
             stopped_before = self.stopped_by
             yield from self.poll()
             if self.stopped_by and not stopped_before:
                 yield from self._stop_like_program()
+
+    def _awaited(self) -> list[int]:
+        return [self.fileno(), self._signals.fileno()]
 
     def _relay_signals(self) -> None:
         for number, code, sender in self._signals.take():

@@ -150,6 +150,17 @@ class Supervision:
         """Kill the whole tree. That is not reported as a crash."""
         self._command("kill")
 
+    def expire(self, seconds: float) -> None:
+        """Act now as if a `timeout` of this length had passed, for a client with its own clock.
+
+        Without ptrace there are stacks only if the program was started with some `timeout`.
+        """
+        if self._orphan is not None:
+            self.timed_out = True
+            self.kill()
+        elif not self.ended:
+            self._channel.send("expire", float(seconds), wait=True)
+
     def _command(self, kind: str, *arguments: int) -> None:
         if self._orphan is not None:
             from lastgasp.runner import orphan

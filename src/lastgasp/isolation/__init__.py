@@ -1,0 +1,1 @@
+"""Calls functions in supervised processes, so that a native crash becomes an exception."""

@@ -1,0 +1,170 @@
+"""Pickles calls and their results, with the functions and classes that a worker cannot import.
+
+cloudpickle gives each copy of a function globals of its own, and rewrites a class when an instance
+comes back. Here the code of `__main__` shares the worker's `__main__`, as after a fork, so that an
+initializer can leave things for the tasks; and the caller's classes come back by reference.
+"""
+
+import io
+import linecache
+import marshal
+import pickle
+import sys
+import weakref
+from functools import reduce
+from importlib import import_module
+from types import CodeType, FunctionType
+from typing import Any
+
+import cloudpickle
+
+_MISSING = object()
+_MOST_DECORATORS = 32
+_PLAIN = frozenset({type(None), bool, int, float, str, bytes})
+
+_lent: weakref.WeakValueDictionary[int, type] = weakref.WeakValueDictionary()
+"""The classes that this process has sent by value."""
+_borrowed: dict[int, tuple[int, type]] = {}
+"""Those that it has received, by id, with their key in the caller's `_lent`."""
+
+
+def typed_lines(file: str | None) -> list[str] | None:
+    """The text of a notebook's cell, or of other code that only `linecache` has."""
+    entry: tuple[Any, ...] = linecache.cache.get(file or "", ())
+    return entry[2] if len(entry) == 4 and entry[1] is None else None
+
+
+class Packer:
+    """Pickles for one worker, which gets each global of `__main__` again only if it is rebound."""
+
+    def __init__(self) -> None:
+        self._sent: dict[str, object] = {}
+        self._before: dict[str, object] = {}
+
+    def pack(self, payload: object) -> bytes:
+        main = _main_globals()
+        if any(main.get(name, _MISSING) is not value for name, value in self._sent.items()):
+            self._sent = {  # any function may lead to the new value, so all are looked at again
+                name: value
+                for name, value in self._sent.items()
+                if main.get(name, _MISSING) is value and not _is_code(value)
+            }
+        file = io.BytesIO()
+        pickler = _CallPickler(file, self._sent)
+        pickler.dump((payload, pickler.named, pickler.classes, pickler.sources))  # filled meanwhile
+        self._before, self._sent = self._sent, self._sent | pickler.sent
+        return file.getvalue()
+
+    def take_back(self) -> None:
+        """The worker could not read what was packed last."""
+        self._sent = self._before
+
+
+class _MainGlobals(dict[str, Any]):
+    def __reduce__(self) -> tuple[object, ...]:
+        return _main_globals, ()
+
+
+class _CallPickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: io.BytesIO, known: dict[str, object]) -> None:
+        super().__init__(file, pickle.HIGHEST_PROTOCOL)
+        self._known = known
+        self._main = _main_globals()
+        self.globals_ref[id(self._main)] = _MainGlobals()
+        self.sent: dict[str, object] = {}
+        self.named: dict[str, object] = {}
+        self.classes: dict[int, type] = {}
+        self.sources: dict[str, list[str]] = {}
+
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is CodeType:  # cloudpickle would drop the name of its file
+            return marshal.loads, (marshal.dumps(value),)
+        is_function = type(value) is FunctionType
+        if not is_function and not issubclass(type(value), type):
+            return NotImplemented
+        name = value.__name__
+        if self._known.get(name) is value:
+            return _main_global, (name,)
+        reduced = super().reducer_override(value)
+        if reduced is NotImplemented:
+            return reduced
+        if is_function and (depth := _depth_under_decorators(value)):
+            return _undecorated, (value.__module__, value.__qualname__, depth)
+        if self._main.get(name) is value:
+            self.named[name] = self.sent[name] = value
+        if is_function:
+            self._trim(value, reduced)
+        else:
+            self.classes[id(value)] = _lent[id(value)] = value
+        return reduced
+
+    def _trim(self, function: FunctionType, reduced: tuple[Any, ...]) -> None:
+        if lines := typed_lines(function.__code__.co_filename):
+            self.sources[function.__code__.co_filename] = lines
+        if function.__globals__ is self._main:
+            _, slots = reduced[2]
+            fresh = {k: v for k, v in slots["__globals__"].items() if k not in self._known}
+            slots["__globals__"] = fresh
+            self.sent |= fresh
+
+
+def unpack(data: bytes) -> Any:
+    """In the worker: what `Packer.pack` was given."""
+    payload, named, classes, sources = pickle.loads(data)
+    _main_globals().update(named)
+    for key, kind in classes.items():
+        _borrowed[id(kind)] = (key, kind)
+    for file, lines in sources.items():
+        linecache.cache[file] = (sum(map(len, lines)), None, lines, file)
+    return payload
+
+
+class _ResultPickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        if known := _borrowed.get(id(value)):
+            return _lent_class, (known[0],)
+        return super().reducer_override(value)
+
+
+def pack_result(value: object) -> bytes:
+    if type(value) in _PLAIN:
+        return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+    file = io.BytesIO()
+    _ResultPickler(file, pickle.HIGHEST_PROTOCOL).dump(value)
+    return file.getvalue()
+
+
+def _is_code(value: object) -> bool:
+    return issubclass(type(value), FunctionType | type) or hasattr(type(value), "cache_info")
+
+
+def _main_globals() -> dict[str, Any]:
+    return vars(sys.modules["__main__"])
+
+
+def _main_global(name: str) -> object:
+    return _main_globals()[name]
+
+
+def _lent_class(key: int) -> type:
+    return _lent[key]
+
+
+def _depth_under_decorators(function: FunctionType) -> int:
+    """How many wrappers lie over it at its name in an importable module; 0 if it is not there."""
+    module = sys.modules.get(function.__module__)
+    if function.__module__ == "__main__" or getattr(module, "__spec__", None) is None:
+        return 0
+    found: object = module
+    for part in function.__qualname__.split("."):
+        found = getattr(found, part, None)
+    for depth in range(_MOST_DECORATORS):
+        if found is function:
+            return depth
+        found = getattr(found, "__wrapped__", None)
+    return 0
+
+
+def _undecorated(module: str, name: str, depth: int) -> object:
+    path = [*name.split("."), *["__wrapped__"] * depth]
+    return reduce(getattr, path, import_module(module))
