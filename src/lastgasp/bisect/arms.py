@@ -7,6 +7,9 @@ from typing import Protocol
 from lastgasp.bisect import line
 from lastgasp.record.bisection import Cell
 
+ABSENT = "absent"
+"""In place of the version of a package that the user does not have."""
+
 
 class Tester(Protocol):
     def test(self, asked: Mapping[str, str | None]) -> Cell: ...

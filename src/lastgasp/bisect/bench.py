@@ -116,13 +116,14 @@ class Bench:
         times = max(min(max(int(_CONFIRM_SECONDS / seconds), _FEWEST_RUNS), _MOST_RUNS), needed)
         if times >= _RUNS_WORTH_COMPILING and seconds >= _SECONDS_WORTH_COMPILING:
             self.workshop.compile(environment)
-        results: list[TrialResult] = []
+        results = list(earlier)
         with closing(self.runner.repeat(environment.trial.but(tag="confirm"), times)) as runs:
-            for result in runs:
+            for count, result in enumerate(runs, 1):
                 results.append(result)
-                self._judge(cell, earlier + results)
-                if cell.status == "bad" or (cell.status == "other" and len(results) >= needed):
+                unsafe = any(each.crash for each in results)
+                if result.outcome is Outcome.SAME or (unsafe and count >= needed):
                     break
+        self._judge(cell, results)
         cell.confirmed = cell.passed
         folders.remove(self._kept.pop(id(cell))[0].prefix)
 
@@ -131,8 +132,10 @@ class Bench:
         counts = Counter(result.outcome for result in results)
         cell.runs, cell.crashes = len(results), counts[Outcome.SAME]
         cell.other_crashes = counts[Outcome.OTHER]
-        past = [result for result in results if reach.got_past(crash, result, usual)]
-        short = [result for result in results if not any(result is each for each in past)]
+        past: list[TrialResult] = []
+        short: list[TrialResult] = []
+        for result in results:
+            (past if reach.got_past(crash, result, usual) else short).append(result)
         trouble = next((result for result in results if result.crash), None)
         cell.detail = cell.exception = None
         if cell.crashes:

@@ -33,6 +33,7 @@ def search_releases(
     result.crashes = [baseline.crash]
     with open_bisector(runner, baseline, allowed) as bisector:
         comparison = Comparison(bisector, what) if isinstance(what, Listing) else None
+        finished = False
         try:
             if comparison:
                 comparison.search()
@@ -43,9 +44,10 @@ def search_releases(
                     "The crash points to no package that has other releases.",
                     "Name one, or the interpreter: lastgasp bisect python -- COMMAND",
                 )
+            finished = True
         finally:
             result.changes = comparison.changes if comparison else []
-            conclusions.summarise(bisector, result)
+            conclusions.summarise(bisector, result, finished=finished)
 
 
 def search_commits(

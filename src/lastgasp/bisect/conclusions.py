@@ -1,8 +1,8 @@
 """Says in a sentence what the matrix shows, and keeps it with the crash."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from lastgasp.bisect.arms import Arm
+from lastgasp.bisect.arms import ABSENT, Arm
 from lastgasp.bisect.bisector import Bisector
 from lastgasp.bisect.remedies import install_command
 from lastgasp.record.bisection import Bisection
@@ -10,12 +10,13 @@ from lastgasp.record.crash import Crash
 from lastgasp.record.followup import Boundary
 
 
-def summarise(bisector: Bisector, result: Bisection) -> None:
+def summarise(bisector: Bisector, result: Bisection, *, finished: bool) -> None:
     """Fill in what is known, also of a search that did not finish."""
     result.matrix, result.environments = bisector.matrix, bisector.environments
     result.boundaries, result.remedies = bisector.boundaries, bisector.remedies
     result.notes += dict.fromkeys(bisector.notes)
     result.installed = {arm.name: arm.start for arm in bisector.arms}
+    result.boundaries = [each for each in result.boundaries if each.first_bad != ABSENT]
     for arm in bisector.arms:
         if arm.untried:
             known = result.inferred.get(arm.name, [])
@@ -24,19 +25,21 @@ def summarise(bisector: Bisector, result: Bisection) -> None:
             )
     if result.remedies and result.remedies[0].pins:
         result.install_command = install_command(bisector.origin, result.remedies[0].pins)
-    if result.boundaries and result.matrix:
-        result.condition = _condition(bisector.arms, result)
+    if finished:
+        result.condition = _condition(result)
+        result.notes += [] if result.changes else _open_ends(bisector.arms)
 
 
-def _condition(arms: Sequence[Arm], result: Bisection) -> str:
+def _condition(result: Bisection) -> str:
     deciding = [b for b in result.boundaries if b.last_good or b.first_fixed]
     others = [b for b in result.boundaries if b not in deciding]
-    if result.changes and not deciding:
-        return f"The crash came with the change to {' and '.join(result.changes)}."
+    if result.changes:
+        changes = (_change(name, result) for name in result.changes)
+        return f"The crash came with {' together with '.join(changes)}."
     if not deciding:
-        tried = " and ".join(_range(boundary, arms) for boundary in others)
+        tried = " and ".join(_range(boundary) for boundary in others)
         return f"It crashes with every release that could be tested: {tried}."
-    ranges = [_range(boundary, arms) for boundary in deciding]
+    ranges = [_range(boundary) for boundary in deciding]
     sentence = f"It crashes with {' together with '.join(ranges)}."
     if len(deciding) > 1 and not _corners_hold(result):
         sentence = f"From your versions, it crashes with {', and with '.join(ranges)}, but not "
@@ -46,6 +49,17 @@ def _condition(arms: Sequence[Arm], result: Bisection) -> str:
     return sentence
 
 
+def _change(name: str, result: Bisection) -> str:
+    if result.installed[name] == ABSENT:
+        return f"the removal of {name}"
+    ends = next(each for each in result.boundaries if each.package == name)
+    if ends.last_good:
+        return f"the step from {name} {ends.last_good} to {ends.first_bad}"
+    if ends.first_fixed:
+        return f"the step from {name} {ends.first_fixed} back to {ends.last_bad}"
+    return f"{name} {result.installed[name]}"
+
+
 def _corners_hold(result: Bisection) -> bool:
     oldest = {(b.package, b.first_bad) for b in result.boundaries}
     newest = {(b.package, b.last_bad) for b in result.boundaries}
@@ -53,13 +67,21 @@ def _corners_hold(result: Bisection) -> bool:
     return not any(asked <= oldest or asked <= newest for asked in passed)
 
 
-def _range(boundary: Boundary, arms: Sequence[Arm]) -> str:
+def _range(boundary: Boundary) -> str:
     first, last = boundary.first_bad, boundary.last_bad
-    text = f"{boundary.package} {first}" + (f" to {last}" if first != last else "")
-    newer = next((arm for arm in arms if arm.name == boundary.package and arm.newer), None)
-    if newer and newer.versions and not boundary.first_fixed and last == newer.versions[-1]:
-        text += " (the latest)"
-    return text
+    return f"{boundary.package} {first}" + (f" to {last}" if first != last else "")
+
+
+def _open_ends(arms: Sequence[Arm]) -> Iterator[str]:
+    """Why an end of a range has no passing release beside it."""
+    for arm in arms:
+        if arm.base or arm.first_passing or arm.start == ABSENT:
+            continue
+        side, end = ("Later", "latest") if arm.newer else ("Earlier", "oldest")
+        if not arm.versions or arm.last_bad == arm.versions[-1]:
+            yield f"{arm.name} {arm.last_bad} is the {end} that can be installed here."
+        else:
+            yield f"{side} releases of {arm.name} than {arm.last_bad} could not be tested."
 
 
 def record_on(crash: Crash, result: Bisection) -> None:

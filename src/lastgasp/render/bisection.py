@@ -123,7 +123,7 @@ def _place(versions: list[str], names: list[str], result: Bisection) -> tuple[ob
 
 def _remarks(cell: Cell, names: list[str]) -> Iterator[str]:
     if cell.status == "bad":
-        yield f"{cell.crashes} of {_count(cell.runs, 'run')}"
+        yield f"{cell.crashes} of " * (cell.crashes < cell.runs) + _count(cell.runs, "run")
     elif cell.status == "good":
         yield _count(cell.runs, "run") + (f", raises {cell.exception}" if cell.exception else "")
     else:

@@ -64,12 +64,13 @@ class Origin:
 
 def named_origin(trial: Trial, options: Options) -> Origin | None:
     """The environment of the Python that the command or its first line names."""
-    return _first_origin(_interpreters_in(trial.command, trial, options), trial, options)
+    return _first_origin(_interpreters_in(trial.command[:1], trial, options), trial, options)
 
 
 def find_origin(trial: Trial, options: Options, crashed: Sequence[str]) -> Origin:
     """For a shell script, the `crashed` process's own command tells, or else PATH."""
-    words = [w for each in (trial.command, crashed) for w in _interpreters_in(each, trial, options)]
+    commands = (trial.command[:1], crashed[:1], trial.command)
+    words = [w for each in commands for w in _interpreters_in(each, trial, options)]
     if origin := _first_origin([*words, "python", "python3"], trial, options):
         return origin
     raise LastgaspError(

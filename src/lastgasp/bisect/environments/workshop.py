@@ -136,7 +136,11 @@ class Workshop:
         for _ in range(_MOST_ROUNDS):
             if not moves:
                 return installed_in(site)
-            self.install(prefix, [f"{name}=={version}" for name, version in moves.items()])
+            try:
+                self.install(prefix, [f"{name}=={version}" for name, version in moves.items()])
+            except Untestable:
+                self.index.check(next(iter(moves)))
+                raise
             moves = mover.required(installed_in(site)) if mover else {}
         raise Untestable("its requirements contradict each other")
 

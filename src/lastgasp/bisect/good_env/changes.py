@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from lastgasp.bisect import control
-from lastgasp.bisect.arms import Arm
+from lastgasp.bisect.arms import ABSENT, Arm
 from lastgasp.bisect.bench import describe
 from lastgasp.bisect.bisector import Bisector
 from lastgasp.bisect.environments.interpreters import PYTHON
@@ -101,7 +101,7 @@ class Comparison:
             between = [text for text in listed if low < (parse_version(text) or low) < high]
         newer = bool(now and then and then > now)
         versions = [*(between if newer else between[::-1]), end] if start and end else []
-        arm = Arm(name, start or "absent", versions, newer, self._with(self.changes))
+        arm = Arm(name, start or ABSENT, versions, newer, self._with(self.changes))
         if versions:
             arm.cells[len(versions)] = self._bench.test(
                 {**arm.base, name: end}, exact=True, sure=True

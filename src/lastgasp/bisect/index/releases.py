@@ -66,6 +66,11 @@ class Index:
     def knows(self, name: str) -> bool:
         return bool(self._files_of(name))
 
+    def check(self, name: str) -> None:
+        """Ask again, which raises an error if the index has gone away since."""
+        self._files.pop(name, None)
+        self._files_of(name)
+
     def releases(self, name: str, python: Python) -> list[Release]:
         """All that can be installed, oldest first; yanked ones and pre-releases too."""
         files = self._files_of(name)

@@ -1,0 +1,44 @@
+import contextlib
+import os
+
+import pytest
+
+from lastgasp.bisect import Allowed
+from lastgasp.bisect.environments.origin import find_origin
+from lastgasp.bisect.environments.workshop import open_workshop
+from lastgasp.trials import Options, Trial
+from support.index import Index
+
+
+@pytest.fixture
+def index(tmp_path_factory, monkeypatch):
+    """The only index that pip and uv are set to use."""
+    home = tmp_path_factory.mktemp("index")
+    index = Index(home / "files")
+    for name in os.environ:
+        if name.startswith(("PIP_", "UV_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    (home / "uv.toml").touch()
+    monkeypatch.setenv("UV_CONFIG_FILE", str(home / "uv.toml"))
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("PIP_INDEX_URL", index.url)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+    index.home, index.built = home, home / "cache" / "lastgasp" / "environments"
+    yield index
+    index.close()
+
+
+@pytest.fixture
+def workshop(tmp_path):
+    """Opens one for a command. It builds environments, and runs no trials."""
+
+    class Idle:
+        seconds_left = 60.0
+
+    def open_for(*command, allowed=None):
+        Idle.options = Options(folder=str(tmp_path))
+        origin = find_origin(Trial(list(map(str, command))), Idle.options, [])
+        return stack.enter_context(open_workshop(Idle, origin, allowed or Allowed()))
+
+    with contextlib.ExitStack() as stack:
+        yield open_for

@@ -1,0 +1,144 @@
+import signal
+import subprocess
+import time
+
+import pytest
+
+from support.commands import LASTGASP
+from support.index import ABORT_AT_EXIT, BROKEN, CRASH, FINE, contents
+
+WITH_PARTNER = "import ctypes, partner\ndef work():\n    partner.RISKY and ctypes.string_at(0)\n"
+
+
+@pytest.fixture
+def program(index, tmp_path):
+    """Gives the end of the command line, for an environment with these pins."""
+
+    def install(*pins):
+        (tmp_path / "program.py").write_text("import lib\nlib.work()\n")
+        return ["--", index.environment(tmp_path / "venv", *pins), "program.py"]
+
+    return install
+
+
+def ends(done):
+    return {each.pop("package"): list(each.values()) for each in done.result["boundaries"]}
+
+
+def statuses(done, name):
+    cells = done.result["matrix"]
+    return {c["asked"][name]: c["status"] for c in cells if list(c["asked"]) == [name]}
+
+
+def test_a_window_in_a_combination_is_found_and_saved(index, program, lastgasp, tmp_path):
+    codes = [ABORT_AT_EXIT, *[WITH_PARTNER] * 6, BROKEN, FINE]
+    for version, code in enumerate(codes, 1):
+        index.add("lib", str(version), code, needs=["dep>=2"] * (code == FINE))
+    for version in "12":
+        index.add("dep", version)
+    for version in "23":
+        index.add("partner", version, "RISKY = True")
+    command = program("lib==2", "partner==2", "dep==1")
+    before = contents(tmp_path / "venv")
+    done = lastgasp("bisect", "lib", "--jobs", "2", "Partner", *command, seconds=180)
+    assert ends(done) == {"lib": ["1", "2", "7", "9"], "partner": [None, "2", "3", None]}
+    assert statuses(done, "lib").items() >= {("1", "other"), ("8", "untestable"), ("9", "good")}
+    assert done.result["inferred"] == {"lib": ["5"]}
+    assert done.result["environments"] == len(done.result["matrix"])
+    assert [r["pins"] for r in done.diagnosis["remedies"] if r["verified"]] == [
+        ["lib==9", "dep==2"]
+    ]
+    assert "It crashes with lib 2 to 7. No release of partner made a difference." in done.stdout
+    assert "--no-deps lib==9 dep==2" in done.stdout and "SIGABRT at exit" in done.stdout
+    assert "hunter2" not in f"{done.stdout} {done.stderr} {done.result}"
+    assert contents(tmp_path / "venv") == before and not list(index.built.iterdir())
+    report = lastgasp("report", done.crash["id"], "--format", "markdown").stdout
+    assert "first fixed 9" in report
+
+
+def test_the_suspects_old_release_gets_dependencies_of_its_time(index, program, lastgasp):
+    index.add("dep", "1", "old = 1", year=2001)
+    index.add("dep", "2", year=2005)
+    index.add("lib", "1", "from dep import old\n" + FINE, needs=["dep"], year=2002)
+    index.add("lib", "2", CRASH, needs=["dep"], year=2006)
+    index.add("lib", "3", "def work():\n    raise ValueError('empty')", year=2007)
+    done = lastgasp("bisect", *program("lib==2", "dep==2"), seconds=180)
+    assert ends(done) == {"lib": ["1", "2", "2", "3"]}
+    first, second = done.result["remedies"]
+    assert first["pins"] == ["lib==1", "dep==1"]
+    assert "raises ValueError: empty (program.py:2)" in second["summary"]
+
+
+def test_a_good_environment_leads_to_the_changes_that_matter(index, program, lastgasp, tmp_path):
+    for version in "123":
+        index.add("lib", version, WITH_PARTNER if version > "1" else FINE)
+        index.add("partner", version, f"RISKY = {version > '2'}")
+        for name in ("aside", "quiet"):
+            index.add(name, version)
+    names = ("aside", "lib", "partner", "quiet")
+    (tmp_path / "good.txt").write_text("".join(f"{name}==1\n" for name in (*names, "lost")))
+    command = program(*(f"{name}==3" for name in names))
+    done = lastgasp("bisect", "--good-env", "good.txt", *command, seconds=180)
+    assert done.result["changes"] == ["lib", "partner"]
+    assert ends(done) == {"lib": ["1", "2", "3", None], "partner": ["2", "3", "3", None]}
+    assert done.result["condition"] == (
+        "The crash came with the step from lib 1 to 2 together with the step from partner 2 to 3."
+    )
+    assert done.result["remedies"][0]["pins"] == ["lib==1"]
+    assert "lost 1" in done.stdout
+
+
+def test_a_damaged_install_is_not_blamed_on_its_release(index, program, lastgasp, tmp_path):
+    index.add("lib", "1")
+    index.add("lib", "2")
+    command = program("lib==2")
+    next(tmp_path.glob("venv/lib/*/*/lib/__init__.py")).write_text(CRASH)
+    done = lastgasp("bisect", "lib", *command)
+    assert done.returncode == 1 and "fresh install of lib 2" in done.stderr
+    assert not done.result["boundaries"] and not done.result["remedies"]
+
+
+def test_a_script_that_picks_its_own_python_is_refused(index, program, lastgasp, tmp_path):
+    index.add("lib", "1", CRASH)
+    _, python, _ = program("lib==1")
+    (tmp_path / "run.sh").write_text(f"{python} program.py")
+    done = lastgasp("bisect", "lib", "--", "sh", "run.sh")
+    assert done.returncode == 2 and "picks its own Python" in done.stderr
+
+
+def test_an_index_that_is_down_keeps_the_crash(index, program, lastgasp):
+    index.add("lib", "1", CRASH)
+    index.down = True
+    done = lastgasp("bisect", "lib", *program("lib==1"))
+    assert done.returncode == 2 and "127.0.0.1 answered 503" in done.stderr
+    assert done.crash["signal"] == "SIGSEGV" and done.result["stopped"] == "error"
+
+
+def test_an_interrupt_shows_what_is_known_and_removes_the_environments(index, program, tmp_path):
+    index.add("lib", "1", CRASH)
+    index.add("lib", "2", "import time\ntime.sleep(60)")
+    command = [*LASTGASP, "bisect", "lib", *program("lib==1")]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as child:
+        deadline = time.monotonic() + 60
+        while time.monotonic() < deadline and not list(index.built.glob("*/*/lib/*/*/lib-2*")):
+            time.sleep(0.05)
+        child.send_signal(signal.SIGTERM)
+        shown = child.communicate(timeout=60)[0]
+    assert child.returncode == 130 and "Interrupted" in shown and "crashes" in shown
+    assert not list(index.built.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["libb"], "Did you mean lib?"),
+        (["lib", "--good-env", "x"], "Choose one"),
+        (["--git", "."], "needs --good and --bad"),
+        (["--good-env", "missing"], "cannot be read"),
+    ],
+)
+def test_bad_usage_is_refused_before_any_run(words, message, index, program, lastgasp):
+    index.add("lib", "1", CRASH)
+    done = lastgasp("bisect", *words, *program("lib==1"))
+    assert done.returncode == 2 and message in done.stderr
+    assert not (done.result and done.result["trials"])
