@@ -108,3 +108,16 @@ def test_secrets_are_not_written_into_a_replay(oracle, monkeypatch):
     """)
     text = replayed(oracle, code)
     assert "b'login <masked> <masked> <masked>'" in text
+
+
+def test_a_name_that_a_library_made_up_is_asked_for_again(oracle):
+    code = """
+        import ctypes, os, uuid
+        def label():
+            return uuid.uuid4().hex
+        name = label()
+        os.mkdir(name)
+        ctypes.string_at(1, len(name))
+    """
+    scripts = map(syntax.render, replays(oracle.search(code).observe()))
+    assert any("uuid.uuid4().hex" in text and "os.mkdir(name)" in text for text in scripts)

@@ -1,6 +1,7 @@
 """Holds the script as it shrinks, and finds out which edits keep the crash."""
 
 import ast
+import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice, takewhile, tee
 from typing import Protocol
@@ -67,15 +68,19 @@ class Search:
     def run(self, step: Callable[["Search"], object]) -> bool:
         """Take a step and confirm where it led. Say whether the script changed."""
         before = self.text
-        step(self)
+        self._take(step)
         if self.text != before and not self._oracle.confirm(self.text):
             self._verdicts = {before: True}
             self.move_to(before)
-            step(self)
+            self._take(step)
         if size(self.text) < size(self.best):
             self.history.append(self.text)
             self._on_best(self.best)
         return self.text != before
+
+    def _take(self, step: Callable[["Search"], object]) -> None:
+        with contextlib.suppress(RecursionError):  # code nested this deep is left to other steps
+            step(self)
 
     def observe(self, tree: ast.Module | None = None) -> Trace | None:
         """Its sites are nodes of the tree, by default the present one."""

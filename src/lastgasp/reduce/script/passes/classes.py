@@ -89,7 +89,7 @@ def _initializer(node: ast.ClassDef) -> list[ast.stmt]:
 def _default(value: ast.expr | None) -> str:
     for keyword in getattr(value, "keywords", ()):
         if keyword.arg in ("default", "default_factory"):
-            return f"({syntax.source(keyword.value)})" + "()" * (keyword.arg != "default")
+            return f"({syntax.source(keyword.value)}){'' if keyword.arg == 'default' else '()'}"
     return syntax.source(value) if value else "None"
 
 

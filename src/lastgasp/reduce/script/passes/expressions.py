@@ -19,6 +19,13 @@ def drop_keywords(search: Search) -> None:
 
 
 def drop_last_arguments(search: Search) -> None:
+    """Not where C is called directly: it would take whatever was left in a register."""
+    if any(
+        "ctypes" in syntax.source(n)
+        for n in syntax.walk(search.tree)
+        if isinstance(n, syntax.IMPORTS)
+    ):
+        return
     calls = [call for call in syntax.find(search.tree, ast.Call) if len(call.args) > 1]
     search.apply([{call.args[-1]: []} for call in calls], hopeful=False)
 

@@ -6,6 +6,7 @@ value that was seen, and an object in it leads back to the operation that made i
 
 import ast
 import builtins
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from lastgasp.reduce.script.trace import Event, Trace
 from lastgasp.reduce.script.values import Container, Object, Value, leaves
 
 _OPERATORS = (ast.Call, ast.Attribute, ast.Subscript, ast.BinOp, ast.UnaryOp, ast.Compare)
+_GENERATED_NAME = re.compile(r"'\S*[0-9a-f]{8}\S*'")
 
 
 @dataclass(eq=False)
@@ -126,9 +128,7 @@ class _Reader:
             if origin and not origin.path:
                 origin.operation.released = len(self.operations)
             return
-        if _is_descriptor(site.node) and isinstance(event.value, str):
-            number = Object(f"?{event.value}", "builtins", (event.value,), fleeting=True)
-            event = Event(event.thread, site, number)
+        event = Event(event.thread, site, self._traceable(event, site.node))
         self._latest[event.thread, site] = event.value
         if site.role == "bound" and not isinstance(site.node, ast.withitem):
             self._take_item(event, site.node)
@@ -138,6 +138,16 @@ class _Reader:
             self._introduce(site.node, event.value)
         for shape in self._begun_by.get(site, ()):
             self._begin(event.thread, shape)
+
+    def _traceable(self, event: Event, node: ast.AST) -> Value:
+        """A library may make up a descriptor or a name for each run, so those get an origin too."""
+        if not isinstance(text := event.value, str):
+            return text
+        is_descriptor = isinstance(node, ast.Call) and syntax.last_word(node.func) == "fileno"
+        is_made = (event.thread, node) in self._running and _GENERATED_NAME.fullmatch(text)
+        if is_descriptor or is_made or (text[0] == "'" and f"?{text}" in self._origins):
+            return Object(f"?{text}", "builtins", (text,), fleeting=is_descriptor)
+        return text
 
     def _add(self, template: ast.AST, operands: dict[ast.AST, Value]) -> Operation:
         objects = [leaf for value in operands.values() for leaf, _ in leaves(value)]
@@ -231,10 +241,6 @@ class _Reader:
             return None
         free = syntax.loads(found).keys() - syntax.bindings(found).keys()
         return None if free & self._own_names else found
-
-
-def _is_descriptor(node: ast.AST) -> bool:
-    return isinstance(node, ast.Call) and syntax.last_word(node.func) == "fileno"
 
 
 def _is_constant(value: Value) -> bool:
