@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import errno
 import os
+import sys
 
 from lastgasp.capture import procfs, ptrace
 from lastgasp.capture.channel import Channel
 from lastgasp.capture.light import signal
-from lastgasp.capture.request import Request
+from lastgasp.capture.request import Request, Resumed
 
 
 class Launch:
@@ -26,7 +27,8 @@ class Launch:
                 self.channel.close()
                 _become_program(request, far, mask, ignore_children)
             finally:
-                os._exit(127)
+                if not isinstance(sys.exception(), Resumed):
+                    os._exit(127)
         far.close()
 
     def proceed(self, environment: dict[bytes, bytes]) -> None:
@@ -38,6 +40,9 @@ def _become_program(
 ) -> None:
     if (message := channel.receive_one()) is None:
         return
+    if request.resume and message[0] == request.environment:
+        channel.close()
+        raise Resumed
     step = "directory"
     try:
         if request.cwd is not None:

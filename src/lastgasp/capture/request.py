@@ -7,11 +7,22 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 
+class Resumed(BaseException):
+    """This copy of the client is now the program."""
+
+
 class Request:
     """Plain values only: `vars(request)` crosses the channel."""
 
     confine: Callable[[Callable[[], int]], int] | None = None
     """Wraps the fork that makes the program's process. Only for a supervisor that is forked."""
+
+    resume = False
+    """A program that needs no other variables is not executed: `Resumed` is raised in its process,
+    and unwinds to the client. Only for a supervisor that is forked."""
+
+    kill_after_death = False
+    """Like `kill_survivors`, unless the first process exits by itself."""
 
     def __init__(
         self,

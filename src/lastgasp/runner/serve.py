@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from lastgasp.capture import linux
 from lastgasp.capture.channel import Channel
-from lastgasp.capture.request import Request
+from lastgasp.capture.request import Request, Resumed
 from lastgasp.capture.supervisor import supervise
 
 TYPE_CHECKING = False
@@ -36,7 +37,8 @@ def serve(client: Channel, request: Request, mask: set[int], analyse: Analyse = 
     except Exception as error:
         client.send("broken", f"{type(error).__name__}: {error}", wait=True)
     finally:
-        os._exit(0)
+        if not isinstance(sys.exception(), Resumed):
+            os._exit(0)
 
 
 def main(descriptor: int) -> None:

@@ -1,0 +1,73 @@
+"""Find the fewest earlier tests after which a test crashes, and a pytest command that runs them.
+
+The command's own environment needs only pytest, and may be an old one.
+"""
+
+import argparse
+import os
+import sys
+
+from lastgasp.cli.output import check_json_path, print_note, write_json
+from lastgasp.cli.trial_options import add_trial_options, open_runner, trial_of
+from lastgasp.errors import LastgaspError
+from lastgasp.order import find_order
+from lastgasp.record.crash import Crash, Result
+from lastgasp.render.order import format_order
+from lastgasp.render.text import Screen, write
+from lastgasp.store import save
+
+_LARGEST_LIST = 64 << 20
+_LIST_HINT = "Give a file with one node id a line, such as tests/test_io.py::test_read."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [-h] [--json FILE] [--tests FILE] [OPTIONS] -- PYTEST_COMMAND..."
+    parser.add_argument(
+        "--tests",
+        metavar="FILE",
+        help="start from these tests in this order, one a line, as pytest --lastgasp lists them",
+    )
+    add_trial_options(parser)
+    parser.add_argument("command", nargs="...", metavar="COMMAND", help="pytest and its arguments")
+
+
+def execute(options: argparse.Namespace) -> int:
+    check_json_path(options.json)
+    if options.command in ([], ["--"]):
+        raise LastgaspError("There is no command to run.", "End with: -- python -m pytest")
+    trial = trial_of(options.command)
+    tests = None if options.tests is None else _read_tests(options.tests)
+    with open_runner(options) as runner:
+        try:
+            result = find_order(runner, trial, tests)
+        except LastgaspError as error:
+            partial = Result(crashes=runner.references[:1], trials=runner.count, notes=[str(error)])
+            write_json(options.json, partial)
+            raise
+    saved = _save(result.crashes[0])
+    write_json(options.json, result)
+    write(sys.stdout, format_order(result, Screen.of(sys.stdout), saved=saved))
+    return 130 if result.stopped == "interrupt" else 0
+
+
+def _read_tests(path: str) -> list[str]:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(_LARGEST_LIST + 1)
+    except OSError as error:
+        raise LastgaspError(f"Cannot read {path}: {error.strerror}.", _LIST_HINT) from None
+    if len(data) > _LARGEST_LIST:
+        raise LastgaspError(f"{path} is larger than {_LARGEST_LIST >> 20} MB.", _LIST_HINT)
+    tests = [os.fsdecode(line.strip()) for line in data.splitlines() if b"::" in line]
+    if not tests:
+        raise LastgaspError(f"{path} names no test.", _LIST_HINT)
+    return tests
+
+
+def _save(crash: Crash) -> bool:
+    try:
+        save(crash)
+    except LastgaspError as error:
+        print_note(str(error))
+        return False
+    return True
