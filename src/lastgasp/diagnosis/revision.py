@@ -26,6 +26,8 @@ _READ_FROM_THE_PROCESS = (
     *("refcount", "uncaught-cxx-exception", "assertion", "missing-gil"),
     *("mapped-file", "arithmetic", "illegal-instruction"),
 )
+_SHALLOW = ("null-dereference", "out-of-bounds", "assertion")
+"""What a mismatch between packages can look like."""
 _BETWEEN_PACKAGES = ("abi-mismatch", "library-clash")
 _SUMMARIES: dict[Cause, str] = {
     "data-race": "Threads get in each other's way inside {actor}.",
@@ -115,7 +117,7 @@ def _is_proven(evidence: Evidence, diagnosis: Diagnosis, results: _Results) -> b
     seen = diagnosis.confidence == "likely"
     acted = evidence.acting_frame is not None and owner_of(evidence.acting_frame) == first
     decides = first in results.releases
-    if first is None:
+    if first is None or (results.effect("environment-check") == "found" and cause in _SHALLOW):
         return False
     if cause in _TESTS:
         return _TESTS[cause] in results.cured and (acted or decides)

@@ -53,6 +53,8 @@ class Dispatcher:
         journal = self._open_journal(job)
         if (result := journal.get(key)) and _still_holds(result, job):
             with self._lock:
+                if not self.resumed and key not in self._known:
+                    self._note("Resuming with the results of the last attempt; --fresh would not.")
                 self.resumed += key not in self._known
                 self._known.add(key)
             done: Future[TrialResult | None] = Future()

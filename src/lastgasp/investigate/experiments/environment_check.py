@@ -1,0 +1,34 @@
+"""Is something wrong with how the suspects are installed?"""
+
+from collections.abc import Iterator
+
+from lastgasp.check.findings import find
+from lastgasp.check.gather import Facts
+from lastgasp.diagnosis.revision import SYMPTOMS
+from lastgasp.environment.survey import survey
+from lastgasp.investigate.case import Case, Proposal
+from lastgasp.record.experiments import Experiment
+
+_SECONDS = 2
+
+
+def propose(case: Case) -> Proposal | None:
+    environment = case.crash.environment
+    python = environment.python.executable if environment and environment.python else None
+    if python is None or case.confirmed or not case.cause_is("assertion", *SYMPTOMS):
+        return None
+    return Proposal("Checking the installed files", 0.2, _SECONDS, lambda: _run(case, python))
+
+
+def _run(case: Case, python: str) -> Iterator[Experiment]:
+    suspects = {*case.crash.diagnosis.culprits, *(f.package for f in case.evidence.native_top)}
+    findings = find(Facts(survey(python)))
+    relevant = [f for f in findings if f.severity != "note" and suspects & set(f.packages)]
+    yield Experiment(
+        name="environment-check",
+        hypothesis="A package on the stack is damaged, or does not fit another one.",
+        effect="found" if relevant else "none",
+        result=f"`lastgasp check` finds something that may matter: {relevant[0].summary}"
+        if relevant
+        else "`lastgasp check` finds nothing wrong with the suspects' files.",
+    )
