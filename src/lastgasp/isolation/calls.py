@@ -15,7 +15,7 @@ Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
 _ARGUMENTS, _ITEMS, _DEPTH = 12, 5, 2
 _TEXT, _VALUE, _WHOLE = 4096, 120, 600
-_BRACKETS = {list: "[]", tuple: "()", set: "{}", frozenset: "{}", dict: "{}"}
+_BRACKETS: dict[type, str] = {list: "[]", tuple: "()", set: "{}", frozenset: "{}", dict: "{}"}
 
 
 def describe_call(function: Callable[..., object], arguments: Arguments) -> str:

@@ -127,5 +127,12 @@ def _retire(idle: dict[int, list["Slot"]]) -> None:
 
 def _is_recursion(function: Callable[..., Any]) -> bool:
     """Whether this process is the function's worker. It may have another copy of the function."""
-    code = getattr(function, "__code__", None)
-    return code is not None and code == getattr(worker.running, "__code__", None)
+    return worker.running is not None and _layers(function) == _layers(worker.running)
+
+
+def _layers(function: object) -> list[object]:
+    """The code of a function, and that of each function that it wraps."""
+    inner = getattr(function, "__wrapped__", None)
+    if inner is None:
+        return [getattr(function, "__code__", None) or id(function)]
+    return [getattr(function, "__code__", None), *_layers(inner)]

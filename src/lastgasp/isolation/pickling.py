@@ -11,7 +11,7 @@ import marshal
 import pickle
 import sys
 import weakref
-from functools import reduce
+from functools import cache, lru_cache, reduce
 from importlib import import_module
 from types import CodeType, FunctionType
 from typing import Any
@@ -20,6 +20,7 @@ import cloudpickle
 
 _MISSING = object()
 _MOST_DECORATORS = 32
+_CACHED = type(cache(abs))
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes})
 
 _lent: weakref.WeakValueDictionary[int, type] = weakref.WeakValueDictionary()
@@ -79,23 +80,25 @@ class _CallPickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if type(value) is CodeType:  # cloudpickle would drop the name of its file
             return marshal.loads, (marshal.dumps(value),)
-        is_function = type(value) is FunctionType
-        if not is_function and not issubclass(type(value), type):
+        if not _is_code(value):
             return NotImplemented
-        name = value.__name__
+        name = getattr(value, "__name__", "")
         if self._known.get(name) is value:
             return _main_global, (name,)
-        reduced = super().reducer_override(value)
+        is_class = issubclass(type(value), type)
+        if not is_class and (depth := _depth_under_decorators(value)):
+            return _undecorated, (value.__module__, value.__qualname__, depth)
+        reduced = (
+            _reduce_cached(value) if type(value) is _CACHED else super().reducer_override(value)
+        )
         if reduced is NotImplemented:
             return reduced
-        if is_function and (depth := _depth_under_decorators(value)):
-            return _undecorated, (value.__module__, value.__qualname__, depth)
         if self._main.get(name) is value:
             self.named[name] = self.sent[name] = value
-        if is_function:
-            self._trim(value, reduced)
-        else:
+        if is_class:
             self.classes[id(value)] = _lent[id(value)] = value
+        elif type(value) is FunctionType:
+            self._trim(value, reduced)
         return reduced
 
     def _trim(self, function: FunctionType, reduced: tuple[Any, ...]) -> None:
@@ -135,7 +138,18 @@ def pack_result(value: object) -> bytes:
 
 
 def _is_code(value: object) -> bool:
-    return issubclass(type(value), FunctionType | type) or hasattr(type(value), "cache_info")
+    return issubclass(type(value), (FunctionType, type, _CACHED))
+
+
+def _reduce_cached(function: Any) -> Any:
+    """`functools.cache` pickles by name alone. The worker gets a cache of its own."""
+    if _depth_under_decorators(function) == 0:
+        return NotImplemented
+    return _cached, (function.__wrapped__, function.cache_parameters())
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return lru_cache(**parameters)(function)
 
 
 def _main_globals() -> dict[str, Any]:
@@ -150,19 +164,18 @@ def _lent_class(key: int) -> type:
     return _lent[key]
 
 
-def _depth_under_decorators(function: FunctionType) -> int:
-    """How many wrappers lie over it at its name in an importable module; 0 if it is not there."""
-    module = sys.modules.get(function.__module__)
-    if function.__module__ == "__main__" or getattr(module, "__spec__", None) is None:
-        return 0
-    found: object = module
-    for part in function.__qualname__.split("."):
+def _depth_under_decorators(function: Any) -> int | None:
+    """How many wrappers lie over it at its name in an importable module, if it is there."""
+    found: object = sys.modules.get(function.__module__)
+    if function.__module__ == "__main__" or getattr(found, "__spec__", None) is None:
+        return None
+    for part in getattr(function, "__qualname__", "").split("."):
         found = getattr(found, part, None)
     for depth in range(_MOST_DECORATORS):
         if found is function:
             return depth
         found = getattr(found, "__wrapped__", None)
-    return 0
+    return None
 
 
 def _undecorated(module: str, name: str, depth: int) -> object:

@@ -6,6 +6,7 @@ from typing import Any
 
 from lastgasp.analysis.attribution import attribute
 from lastgasp.analysis.live import describe_process
+from lastgasp.analysis.role import worker_kind
 from lastgasp.analysis.sources import Sources
 from lastgasp.capture.copies import Capture
 from lastgasp.environment.describe import describe_crashed
@@ -37,6 +38,9 @@ def describe_log(facts: dict[str, Any], log: str, why_untraced: str | None) -> C
     _add_environment(crash, start)
     if start.get("version", "").startswith("3.6.") and not {"signal", "timeout"} & set(facts):
         crash.process = Process(executable=crash.process.executable)  # forks share its log
+    if crash.process.forked and len(crash.threads) == 1:
+        crash.threads[0].main = True
+    crash.process.worker = worker_kind(crash)
     _attribute(crash)
     crash.notes.append(f"No native frames or variables are shown, because {why_untraced}.")
     if not crash.threads and crash.signal in (None, *faulthandler.CAUGHT):

@@ -1,0 +1,51 @@
+"""Add or remove a Jupyter kernel that explains its crash under the cell that caused it.
+
+The kernel's interpreter needs ipykernel, and not lastgasp.
+"""
+
+import argparse
+import sys
+
+from lastgasp.cli.output import check_json_path, write_json
+from lastgasp.environment.interpreter import find_python
+from lastgasp.errors import LastgaspError
+from lastgasp.jupyter import kernelspec
+from lastgasp.render.text import inert, write
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("action", choices=("install", "uninstall"))
+    parser.add_argument(
+        "--python", metavar="P", help="the interpreter or its environment; by default `python`"
+    )
+    parser.add_argument(
+        "--name",
+        dest="kernel",
+        metavar="NAME",
+        help="the kernel's name; by default lastgasp-ENVIRONMENT",
+    )
+    place = parser.add_mutually_exclusive_group()
+    place.add_argument("--user", action="store_true", help="for every Jupyter of yours (default)")
+    place.add_argument("--prefix", metavar="FOLDER", help="for the Jupyter of this environment")
+
+
+def execute(options: argparse.Namespace) -> int:
+    check_json_path(options.json)
+    if sys.platform != "linux":
+        raise LastgaspError(
+            "The kernel works only on Linux.", "Give the server's log to `lastgasp explain`."
+        )
+    kernels = kernelspec.kernels_folder(options.prefix)
+    if options.action == "install":
+        kernel = kernelspec.install(find_python(options.python), options.kernel, kernels)
+        lines = [
+            f"Installed the kernel {kernel.name} for {kernel.python} in {kernel.folder}.",
+            f'In Jupyter, choose "{kernel.display_name}".',
+        ]
+    else:
+        name = options.kernel or kernelspec.default_name(find_python(options.python))
+        kernel = kernelspec.uninstall(name, kernels)
+        lines = [f"Removed the kernel {kernel.name} from {kernels}."]
+    write_json(options.json, kernelspec.KernelResult(kernel=kernel))
+    write(sys.stdout, map(inert, lines))
+    return 0

@@ -1,0 +1,1 @@
+"""A Jupyter kernel that explains its own death, under the cell that caused it."""

@@ -1,0 +1,41 @@
+"""A crash as a notebook shows it."""
+
+from typing import NamedTuple
+
+from lastgasp.diagnosis import conclude
+from lastgasp.jupyter.journal import Journal
+from lastgasp.record.crash import Crash
+from lastgasp.record.threads import Frame
+from lastgasp.render.summary import format_summary
+from lastgasp.render.text import Screen, inert
+from lastgasp.render.words import headline
+from lastgasp.runner import hosted
+
+_WIDTH = 96
+_RUNS_CELLS = "IPython/core/interactiveshell.py"
+
+
+class Explanation(NamedTuple):
+    headline: str
+    lines: list[str]
+    """Inert text, with colours of our own."""
+
+
+def explain(crash: Crash, journal: Journal) -> Explanation:
+    """Name the crash's cells and give them their source; then diagnose and save it."""
+    hosted.drop_host_frames(crash, _runs_a_cell)
+    frames = hosted.python_frames(crash)
+    cells = journal.cells({frame.file for frame in frames})
+    for frame in frames:
+        if cell := cells.get(frame.file or ""):
+            hosted.add_typed_source(frame, cell.lines)
+            frame.file = f"Cell In[{cell.number}]"
+    if crash.process.first:
+        crash.process.worker = "Jupyter kernel"
+    conclude(crash)
+    lines = [line.rstrip() for line in format_summary(crash, Screen(_WIDTH, colour=True))]
+    return Explanation(inert(headline(crash)), [*lines, "", inert(hosted.keep(crash))])
+
+
+def _runs_a_cell(frame: Frame) -> bool:
+    return frame.function == "run_code" and (frame.file or "").endswith(_RUNS_CELLS)
