@@ -56,6 +56,16 @@ def test_a_window_in_a_combination_is_found_and_saved(index, program, lastgasp, 
     assert "first fixed 9" in report
 
 
+def test_a_release_gets_no_credit_for_what_it_drags_along(index, program, lastgasp):
+    for version in "123":
+        index.add("partner", version, f"RISKY = {version == '1'}")
+    index.add("lib", "1", WITH_PARTNER)
+    index.add("lib", "2", WITH_PARTNER, needs=["partner>=2"])
+    done = lastgasp("bisect", "lib", "partner", *program("lib==1", "partner==1"), seconds=180)
+    assert ends(done) == {"lib": [None, "1", "1", None], "partner": [None, "1", "1", "2"]}
+    assert [remedy["pins"] for remedy in done.result["remedies"]] == [["partner==2"]]
+
+
 def test_the_suspects_old_release_gets_dependencies_of_its_time(index, program, lastgasp):
     index.add("dep", "1", "old = 1", year=2001)
     index.add("dep", "2", year=2005)

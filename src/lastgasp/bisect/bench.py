@@ -1,11 +1,13 @@
 """Runs the program in other environments, and keeps the matrix of what happened."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import closing
 
 from lastgasp.bisect import reach
 from lastgasp.bisect.environments import folders
+from lastgasp.bisect.environments.origin import parse_version
 from lastgasp.bisect.environments.workshop import Asked, Environment, Workshop
 from lastgasp.bisect.uv import Untestable
 from lastgasp.record.bisection import Cell
@@ -44,6 +46,8 @@ class Bench:
         cell = Cell(asked=dict(asked))
         try:
             environment = self.workshop.build(asked, exact=exact)
+            if not exact:
+                self._check_company(cell, environment)
         except Untestable as error:
             return self.refuse(cell, error)
         self.run(cell, environment, sure=sure, keep=True)
@@ -55,9 +59,19 @@ class Bench:
             self._check_credit(cell)
         return cell
 
+    def _check_company(self, cell: Cell, environment: Environment) -> None:
+        """A pass would say nothing if the candidate drags another suspect out of its bad range."""
+        for name in sorted(self.searched & {*environment.pins} - {*cell.asked}):
+            own, new = self.workshop.origin.version(name), environment.pins[name]
+            alone = (each for each in self.matrix if each.passed and [*each.asked] == [name])
+            if any(_is_between(own, each.asked[name], new) for each in alone):
+                cell.pins = environment.pins
+                folders.remove(environment.prefix)
+                raise Untestable(f"it needs {name} {new}, outside the range that crashes")
+
     def _try_of_its_time(self, failed: Cell, first: Environment) -> Cell:
         """Unless that has already proved no help against this failure."""
-        failure = (*failed.asked, (failed.detail or "").partition(":")[0])
+        failure = (*failed.asked, re.sub(r"\S*[/\d]\S*", "", failed.detail or ""))
         if failure in self._futile:
             return failed
         if not (moves := self.workshop.mover(failed.asked).dated(first.moved, self.searched)):
@@ -97,6 +111,10 @@ class Bench:
         cell.pins, cell.conflicts = environment.pins, environment.conflicts
         error = SURE_ERROR if sure else SEARCH_ERROR
         results = list(self.runner.crashes(environment.trial, error=error).results)
+        if environment.moved and all(result.outcome is Outcome.TIMEOUT for result in results):
+            self.workshop.compile(environment)  # the time may have gone into that
+            compiled = environment.trial.but(tag="compiled")
+            results = list(self.runner.crashes(compiled, error=error).results)
         self._judge(cell, results)
         self.matrix.append(cell)
         if cell.passed:
@@ -148,6 +166,12 @@ class Bench:
             cell.status = "good"
             if raised := next((r for r in past if r.outcome is Outcome.UNTESTABLE), None):
                 cell.exception = f"{raised.problem} ({reach.place_of_exception(crash, raised)})"
+
+
+def _is_between(*texts: str | None) -> bool:
+    """Whether the second of three versions lies between the others, or equals one."""
+    versions = [version for text in texts if (version := parse_version(text))]
+    return len(versions) == 3 and sorted(versions)[1] == versions[1]
 
 
 def _failure(result: TrialResult) -> str:

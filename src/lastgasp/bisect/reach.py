@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from lastgasp.bisect.environments.folders import ROOT
 from lastgasp.knowledge.frames import is_import_machinery
 from lastgasp.record.crash import Crash
 from lastgasp.record.trials import Outcome, TrialResult
@@ -90,9 +91,10 @@ def _calls(crash: Crash) -> list[Call]:
 
 
 def _own_files(crash: Crash) -> set[str]:
+    """A commit under test is not among them: its line numbers move from one to the next."""
     frames = crash.crashed_thread.frames if crash.crashed_thread else []
     own = (f.file for f in frames if f.kind == "python" and (f.user_code or f.file == "<string>"))
-    return {os.path.basename(file) for file in own if file}
+    return {os.path.basename(file) for file in own if file and ROOT not in file}
 
 
 def _traceback(output: str) -> list[Call]:

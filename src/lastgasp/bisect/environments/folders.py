@@ -9,6 +9,8 @@ from collections.abc import Iterator, Mapping
 
 from lastgasp.environment.distributions import list_folder
 
+ROOT = "lastgasp/environments"
+
 
 @contextlib.contextmanager
 def work_folder(name: str, variables: Mapping[str, str]) -> Iterator[str]:
@@ -19,7 +21,7 @@ def work_folder(name: str, variables: Mapping[str, str]) -> Iterator[str]:
     """
     cache = variables.get("XDG_CACHE_HOME", "")
     cache = cache if os.path.isabs(cache) else os.path.expanduser("~/.cache")
-    root = os.path.realpath(os.path.join(cache, "lastgasp", "environments"))
+    root = os.path.realpath(os.path.join(cache, ROOT))
     os.makedirs(root, mode=0o700, exist_ok=True)
     with contextlib.ExitStack() as held:
         with _locked(root, wait=True):

@@ -25,6 +25,9 @@ class Repository:
         if not os.path.isdir(path):
             raise LastgaspError(f"{without_secrets(path)} is not a folder.", "Give a local clone.")
         self._store = os.path.join(self.path, self.git("rev-parse", "--git-common-dir").strip())
+        self.path = os.path.realpath(
+            os.path.join(path, self.git("rev-parse", "--show-cdup").strip())
+        )
 
     def git(self, *arguments: str) -> str:
         command = ["git", "-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", *arguments]

@@ -1,6 +1,7 @@
 """Lists the releases of a package that an interpreter can install."""
 
 import contextlib
+import logging
 import os
 import ssl
 from collections.abc import Iterable, Mapping
@@ -136,6 +137,7 @@ class Index:
         from unearth.auth import MultiDomainBasicAuth
         from unearth.fetchers import PyPIClient
 
+        logging.getLogger("unearth").setLevel(logging.CRITICAL)  # its warnings quote addresses
         variables, authorities = self._variables, self._variables.get("SSL_CERT_FILE", "")
         context = ssl.create_default_context()
         with contextlib.suppress(OSError):
