@@ -44,6 +44,16 @@ def test_an_optional_part_that_lacks_a_library_is_a_note(venv, cc, check):
     assert check().brief == [("note", "missing_libraries", ["fast"])]
 
 
+def test_a_package_of_libraries_is_not_condemned_for_its_plugin(venv, cc, check):
+    library = cc.library("libanswer.so.1")
+    plugin = cc.library(
+        "libplugin.so", "-DCALLS=inner", cc.library("libinner.so", function="inner")
+    )
+    venv.install("fast", {"fast.so": cc.module("fast", RUNPATH, uses=library)})
+    venv.install("runtime", {"libs/libanswer.so.1": library, "libs/libplugin.so": plugin})
+    assert check().brief == [("note", "missing_libraries", ["runtime"])]
+
+
 @pytest.mark.parametrize(("flag", "inherited"), [(RPATH, True), (RUNPATH, False)])
 def test_only_an_rpath_serves_the_needs_of_a_needed_library(venv, cc, flag, inherited):
     inner = cc.library("libinner.so", function="inner")

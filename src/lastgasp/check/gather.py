@@ -71,12 +71,9 @@ class Facts:
         for file in files:
             self._read_binary(file, resolution)
         reached = set(map(os.path.realpath, resolution.reached))
-        for package in self._packages.values():  # those are judged with the files that load them
-            package.loads = [
-                load
-                for load in package.loads
-                if load.module or os.path.realpath(load.path) not in reached
-            ]
+        for load in (load for package in self._packages.values() for load in package.loads):
+            if load.module is None and os.path.realpath(load.path) in reached:
+                load.needs = []  # it is judged with the files that load it, and their search paths
         for path in resolution.reached:
             runtime = runtime_named(path)
             if runtime and runtime.name != "Python":

@@ -79,8 +79,9 @@ def _read_side(name: str) -> _Side:
     if os.path.exists(name):
         try:
             result = files.parse_result(files.read(Path(name)), name)
-        except files.DamagedFile:
-            raise LastgaspError(f"{name} is damaged, or is not lastgasp's JSON.", _SIDES) from None
+        except files.DamagedFile as error:
+            problem = error.problem.replace("a saved crash", "lastgasp's JSON")
+            raise LastgaspError(problem, _SIDES) from None
         if result.environment:
             return _Side(name, result.environment)
         if not result.crashes:
