@@ -1,6 +1,6 @@
 import pytest
 
-from lastgasp.bisect.reach import got_past
+from lastgasp.bisect.reach import got_past, stopped_later
 from lastgasp.record.crash import Crash
 from lastgasp.record.threads import Frame, Thread
 from lastgasp.record.trials import Outcome, TrialResult
@@ -65,3 +65,9 @@ def test_only_a_whole_run_gets_past_a_crash_at_exit():
     crash = crash_at(STEP, phase="shutdown")
     assert not got_past(crash, raised("KeyError: 1", ("app.py", "step", 30)))
     assert got_past(crash, TrialResult(outcome=Outcome.CLEAN))
+
+
+@pytest.mark.parametrize(("line", "later"), [(19, False), (20, False), (21, True)])
+def test_a_run_that_times_out_is_placed_by_its_stack(line, later):
+    stopped = TrialResult(outcome=Outcome.TIMEOUT, crashes=[crash_at(("app.py", "<module>", line))])
+    assert stopped_later(CRASH, stopped) == later

@@ -62,6 +62,8 @@ def test_a_long_untestable_tail_is_given_up_early():
 class Simulation:
     """Stands for the runner and the workshop. `run` gives one result of a version."""
 
+    options = SimpleNamespace(timeout=None)
+
     def __init__(self, run, folder):
         self._run, self._folder = run, str(folder / "none")
         results = []
@@ -76,8 +78,17 @@ class Simulation:
     def build(self, asked, exact):
         return Environment(self._folder, Trial([asked["lib"]]))
 
+    def compile(self, environment):
+        pass
+
+    def run(self, trial):
+        self._first = self._run(int(trial.command[0]))
+        if self._first.seconds > trial.timeout:
+            self._first = TrialResult(outcome=Outcome.TIMEOUT, time_limit=trial.timeout)
+        return self._first
+
     def crashes(self, trial, error):
-        judge, results = Judge(self.baseline.rate, set(), error, False), []
+        judge, results = Judge(self.baseline.rate, set(), error, False), [self._first]
         while more := judge.runs_wanted(results):
             for result in self.repeat(trial, more):
                 results.append(result)
@@ -125,3 +136,9 @@ def test_a_release_with_another_flaky_crash_is_seldom_taken_for_safe(tmp_path):
         assert newer.first_passing == "1"
         fooled += newer.safest()[0] == 1
     assert fooled / histories < 0.05
+
+
+def test_a_program_that_runs_far_longer_without_its_crash_is_waited_for(tmp_path):
+    slow = TrialResult(outcome=Outcome.CLEAN, seconds=90.0)
+    simulation = Simulation(lambda version: slow if version else CRASHED, tmp_path)
+    assert [arm.first_passing for arm in simulation.search(Arm.step)] == ["1", "-1"]

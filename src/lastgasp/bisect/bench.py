@@ -9,6 +9,7 @@ from lastgasp.bisect import reach
 from lastgasp.bisect.environments import folders
 from lastgasp.bisect.environments.origin import parse_version
 from lastgasp.bisect.environments.workshop import Asked, Environment, Workshop
+from lastgasp.bisect.patience import Patience, timed_out
 from lastgasp.bisect.uv import Untestable
 from lastgasp.record.bisection import Cell
 from lastgasp.record.trials import Outcome, TrialResult
@@ -33,6 +34,7 @@ class Bench:
         self._cells: dict[object, Cell] = {}
         self._kept: dict[int, tuple[Environment, list[TrialResult]]] = {}
         self._futile: set[object] = set()
+        self._patience = Patience(baseline, runner.options.timeout)
 
     def test(self, asked: Asked, *, exact: bool = False, sure: bool = False) -> Cell:
         """With `exact`, nothing else moves. Asking again costs nothing."""
@@ -109,12 +111,7 @@ class Bench:
     ) -> list[TrialResult]:
         """Fill in the cell. Its environment stays if it passed, for `confirm`."""
         cell.pins, cell.conflicts = environment.pins, environment.conflicts
-        error = SURE_ERROR if sure else SEARCH_ERROR
-        results = list(self.runner.crashes(environment.trial, error=error).results)
-        if environment.moved and all(result.outcome is Outcome.TIMEOUT for result in results):
-            self.workshop.compile(environment)  # the time may have gone into that
-            compiled = environment.trial.but(tag="compiled")
-            results = list(self.runner.crashes(compiled, error=error).results)
+        results = self._verdict(environment, SURE_ERROR if sure else SEARCH_ERROR)
         self._judge(cell, results)
         self.matrix.append(cell)
         if cell.passed:
@@ -122,6 +119,15 @@ class Bench:
         elif not keep:
             folders.remove(environment.prefix)
         return results
+
+    def _verdict(self, environment: Environment, error: float) -> list[TrialResult]:
+        first = self.runner.run(self._patience.limit(environment.trial))
+        if timed_out([first]) and (longer := self._patience.extend(environment.trial)):
+            self.workshop.compile(environment)
+            first = self.runner.run(longer)
+        self._patience.learn([first])
+        trial = self._patience.limit(environment.trial)
+        return list(self.runner.crashes(trial, error=error).results)
 
     def confirm(self, cell: Cell) -> None:
         """Rerun one that passed, often enough to meet the crash after all, or another one."""
@@ -135,10 +141,11 @@ class Bench:
         if times >= _RUNS_WORTH_COMPILING and seconds >= _SECONDS_WORTH_COMPILING:
             self.workshop.compile(environment)
         results = list(earlier)
-        with closing(self.runner.repeat(environment.trial.but(tag="confirm"), times)) as runs:
+        trial = self._patience.limit(environment.trial).but(tag="confirm")
+        with closing(self.runner.repeat(trial, times)) as runs:
             for count, result in enumerate(runs, 1):
                 results.append(result)
-                unsafe = any(each.crash for each in results)
+                unsafe = timed_out(results) or any(each.crash for each in results)
                 if result.outcome is Outcome.SAME or (unsafe and count >= needed):
                     break
         self._judge(cell, results)
@@ -153,8 +160,10 @@ class Bench:
         past: list[TrialResult] = []
         short: list[TrialResult] = []
         for result in results:
-            (past if reach.got_past(crash, result, usual) else short).append(result)
+            reached = reach.got_past(crash, result, usual) or reach.stopped_later(crash, result)
+            (past if reached else short).append(result)
         trouble = next((result for result in results if result.crash), None)
+        trouble = trouble or next((r for r in past if r.outcome is Outcome.TIMEOUT), None)
         cell.detail = cell.exception = None
         if cell.crashes:
             cell.status = "bad"
@@ -180,7 +189,7 @@ def _failure(result: TrialResult) -> str:
         said = crash.failure and (crash.failure.message or crash.failure.type)
         return f"{crash.signal}{when}: {(said or crash.signature or '').strip()[:200]}"
     if result.outcome is Outcome.TIMEOUT:
-        return f"it did not end within {result.time_limit or 0:.0f} seconds"
+        return f"still running after {result.time_limit or 0:.0f} s; try a longer --timeout"
     return result.problem or f"it failed with status {result.returncode}"
 
 

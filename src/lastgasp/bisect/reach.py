@@ -42,6 +42,13 @@ def got_past(crash: Crash, result: TrialResult, usual: Sequence[str | None] = ()
     return _order(_calls(crash), _calls(result.crash), _own_files(crash)) == 1
 
 
+def stopped_later(crash: Crash, result: TrialResult) -> bool:
+    """Whether a run that met its time limit was by then beyond the crash, in the user's code."""
+    stacks = result.crashes if result.outcome is Outcome.TIMEOUT else []
+    later = (_order(_calls(crash), _calls(each), _own_files(crash)) == 1 for each in stacks)
+    return crash.phase != "shutdown" and any(later)
+
+
 def place_of_exception(crash: Crash, result: TrialResult) -> str | None:
     """The user's innermost line in the last traceback."""
     own = [call for call in _traceback(result.output) if call.file in _own_files(crash)]
