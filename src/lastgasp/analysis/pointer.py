@@ -66,6 +66,10 @@ def _wild(scene: Scene, fault: Fault, address: int) -> PointerKind:
         fault.region = _region(before)
         return "past-mapping"
     if fault.index is not None and _leaves_its_mapping(scene, fault):
+        if fault.index > _NEAR and (
+            snapshot.mapping_at(fault.index) or _poison(snapshot, fault.index)
+        ):
+            return "pointer-as-index"
         return "wild-index"
     if detail := _poison(snapshot, pointer):
         fault.detail = detail

@@ -1,11 +1,11 @@
-"""A process's role in its program, and the environment variables that may be kept."""
+"""A process's role in its program, and what it was started with."""
 
 import os
 
-from lastgasp.knowledge import is_listed
+from lastgasp.knowledge.variables import allowed_variables
 from lastgasp.record.crash import Crash
 from lastgasp.record.process import Process
-from lastgasp.redaction import is_secret_name, mask_command, mask_text
+from lastgasp.redaction import mask_command
 
 _MAX_ARGUMENTS, _MAX_TEXT = 200, 2000
 _RANKS = ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "HOROVOD_RANK", "SLURM_PROCID")
@@ -31,14 +31,6 @@ def describe_start(process: Process, command_line: bytes, environ: bytes) -> Non
     process.variables = allowed_variables({name: value for name, _, value in pairs})
     ranks = (process.variables.get(name, "") for name in _RANKS)
     process.rank = next((int(rank) for rank in ranks if rank.isdecimal()), None)
-
-
-def allowed_variables(variables: dict[str, str]) -> dict[str, str]:
-    return {
-        name: mask_text(value)[:_MAX_TEXT]
-        for name, value in sorted(variables.items())
-        if is_listed("variables", name) and not is_secret_name(name)
-    }
 
 
 def worker_kind(crash: Crash) -> str | None:

@@ -49,6 +49,7 @@ def _reason(fault: Fault) -> str | None:
         "poison": f"which comes from the pattern with which {fault.detail}",
         "truncated": f"which is the low half of the valid address {fault.detail}",
         "wild-index": f"by adding the index {fault.index or 0:,} to a valid pointer",
+        "pointer-as-index": "because a number that it used as an index had become an address",
         "misaligned": "which is not aligned as that vector instruction needs",
         "unmapped": "where the process has no memory, though it looks like a real address",
         "garbage": "which is nowhere near the process's memory",

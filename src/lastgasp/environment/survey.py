@@ -5,11 +5,11 @@ import sys
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from lastgasp.analysis.role import allowed_variables
 from lastgasp.binaries.loader import Loader
 from lastgasp.environment import gpus, machine
 from lastgasp.environment.describe import describe
 from lastgasp.environment.interpreter import Target, find_python, inspect
+from lastgasp.knowledge.variables import allowed_variables
 from lastgasp.record.environment import Environment
 
 

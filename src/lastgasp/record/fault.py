@@ -11,6 +11,7 @@ PointerKind = Literal[
     "poison",
     "stack-guard",
     "wild-index",
+    "pointer-as-index",
     "past-mapping",
     "past-file-end",
     "unbacked",

@@ -55,6 +55,7 @@ RULES: list[Rule] = [
     aborts.uncaught_exception,
     pointers.dangling_array,
     concurrency.two_threads_in_one_library,
+    concurrency.bystander_of_a_race,
     heap.smashed_stack,
     heap.broken_heap,
     lifetime.finalizer,

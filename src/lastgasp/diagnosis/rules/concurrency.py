@@ -1,5 +1,6 @@
 """Threads and forks."""
 
+from collections import Counter
 from itertools import takewhile
 
 from lastgasp.diagnosis import advice
@@ -13,6 +14,10 @@ from lastgasp.record.diagnosis import Diagnosis
 from lastgasp.record.threads import Frame, Thread
 
 _OPENMP = ("libgomp", "libomp", "libiomp")
+_KEEP_APART = (
+    "Give each thread its own object, or hold one threading.Lock around these calls. "
+    "If the crash also comes with one thread, it is not a race."
+)
 _WAITS_FOR_GIL = ("take_gil", "PyEval_RestoreThread", "PyGILState_Ensure")
 
 
@@ -77,11 +82,45 @@ def two_threads_in_one_library(evidence: Evidence) -> Diagnosis | None:
             attempt(evidence),
         ],
         [
-            "Give each thread its own object, or hold one threading.Lock around these calls. "
-            "If the crash also comes with one thread, it is not a race.",
+            _KEEP_APART,
             advice.upgrade_or_report(evidence, evidence.suspect),
         ],
     )
+
+
+@rule("data-race")
+def bystander_of_a_race(evidence: Evidence) -> Diagnosis | None:
+    """A thread met overwritten memory while two other Python threads were in one native function of
+    a package. Their race may have done the damage."""
+    failure = evidence.failure
+    overwritten = evidence.fault.kind in ("garbage", "text", "unmapped")
+    if not (overwritten or (failure is not None and failure.kind == "allocator")):
+        return None
+    entries = [_entry(thread) for thread in evidence.crash.threads if not thread.crashed]
+    counts = Counter((f.package, f.function or f.offset) for f in entries if f)
+    shared = next((f for f in entries if f and counts[f.package, f.function or f.offset] > 1), None)
+    if shared is None:
+        return None
+    place = readable_function(shared.function) if shared.function else "the same native function"
+    return verdict(
+        "data-race",
+        "possible",
+        [shared.package, USER],
+        f"Memory was overwritten while several threads were inside {evidence.name(shared.package)}.",
+        [
+            f"At least two other threads were in {place} without the GIL, and this thread may "
+            "only be their victim.",
+            attempt(evidence),
+        ],
+        [_KEEP_APART, advice.memcheck(evidence, "what overwrites the memory")],
+    )
+
+
+def _entry(thread: Thread) -> Frame | None:
+    """The package's function that a working Python thread called."""
+    called = [f for f in takewhile(lambda f: f.kind == "native", thread.frames) if _is_extension(f)]
+    owned = [frame for frame in called if frame.package not in (None, CPYTHON)]
+    return owned[-1] if owned and _working_in(thread, owned[-1]) else None
 
 
 def _working_in(thread: Thread, acting: Frame) -> Frame | None:
