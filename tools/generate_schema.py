@@ -2,7 +2,9 @@
 
 import ast
 import json
+import pkgutil
 from collections.abc import Iterator
+from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
 
@@ -38,8 +40,11 @@ def field_descriptions() -> Iterator[tuple[str, str, str]]:
 
 
 def schema_text() -> str:
-    schema = msgspec.json.schema(Result)
-    definitions = schema["$defs"]
+    for module in pkgutil.iter_modules(lastgasp.record.__path__):
+        import_module(f"lastgasp.record.{module.name}")
+    kinds = [Result, *sorted(Result.__subclasses__(), key=lambda kind: kind.__name__)]
+    (root, *_), definitions = msgspec.json.schema_components(kinds)
+    schema = {**root, "$defs": definitions}
     for owner, name, description in field_descriptions():
         if name in definitions.get(owner, {}).get("properties", {}):
             definitions[owner]["properties"][name]["description"] = description

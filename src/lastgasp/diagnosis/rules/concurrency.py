@@ -106,7 +106,7 @@ def bystander_of_a_race(evidence: Evidence) -> Diagnosis | None:
         "data-race",
         "possible",
         [shared.package, USER],
-        f"Memory was overwritten while several threads were inside {evidence.name(shared.package)}.",
+        f"Memory went bad while several threads were inside {evidence.name(shared.package)}.",
         [
             f"At least two other threads were in {place} without the GIL, and this thread may "
             "only be their victim.",

@@ -55,7 +55,7 @@ def dangling_array(evidence: Evidence) -> Diagnosis | None:
 @rule("use-after-free")
 def freed_memory(evidence: Evidence) -> Diagnosis | None:
     """The pointer was read from memory that an allocator has marked as freed, or points where
-    memory used to be; or an index turns out to be an address, as when its block has been reused."""
+    memory used to be; or an index turns out to be an address, as when its block was reused."""
     kind = evidence.fault.kind
     if kind not in ("poison", "unmapped", "pointer-as-index"):
         return None
