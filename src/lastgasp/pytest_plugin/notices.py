@@ -31,7 +31,7 @@ def of_crash(crash: Crash, folder: str, session: int) -> Notice:
     time = (
         datetime.fromisoformat(crash.time).timestamp() if crash.time else journal.position().since
     )
-    text = crash_text(crash, min(max(shutil.get_terminal_size().columns, 80), 120))
+    title, text = _explain(crash)
     if saved:
         text += f"\n\nSaved as {crash.id}. All threads: lastgasp show {crash.id}"
     return Notice(
@@ -41,7 +41,7 @@ def of_crash(crash: Crash, folder: str, session: int) -> Notice:
         worker=journal.last("worker"),
         position=journal.position() if ran_tests else journal.position(time),
         time=time,
-        headline=inert(headline(crash)),
+        headline=title,
         text=text,
         saved=saved,
         place=_place(crash),
@@ -76,6 +76,15 @@ def _save(crash: Crash) -> bool:
         crash.notes.append(str(error))
         return False
     return True
+
+
+def _explain(crash: Crash) -> tuple[str, str]:
+    width = min(max(shutil.get_terminal_size().columns, 80), 120)
+    try:
+        return inert(headline(crash)), crash_text(crash, width)
+    except Exception as error:  # the other tests must still run
+        title = f"Crash ({crash.signal})"
+        return title, inert(f"{title}. It could not be shown: {type(error).__name__}: {error}")
 
 
 def _without_launcher(crash: Crash) -> Crash:

@@ -29,6 +29,7 @@ class Recorder:
         self.crashed_collectors: dict[str, pytest.CollectReport] = {}
         """The reports to give in place of collecting these again."""
         self._config = config
+        self._stage = "start"
         self._output = KeptOutput(self.journal.stem)
         self._last_test: tuple[str, Any] = ("", ("", None, ""))
         config.pluginmanager.register(self, "lastgasp-recorder")
@@ -40,6 +41,7 @@ class Recorder:
 
     def move(self, stage: str, *details: Any) -> None:
         """The details are the later fields of a `Position`."""
+        self._stage = stage
         self.covered.note()
         self._output.forget_log()
         self.journal.add("at", (stage, time.time(), *details))
@@ -77,10 +79,10 @@ class Recorder:
         finally:
             self.move("between", *self._last_test)
 
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_runtest_setup(self) -> Wrapper:
-        self.move("setup", *self._last_test)
-        return (yield)
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self) -> None:
+        if self._stage != "setup":  # a plugin is running the test again
+            self.move("setup", *self._last_test)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Wrapper:
@@ -114,21 +116,16 @@ class Results:
         self._config, self._journal = config, journal
         self.paused = False
 
-    def _add(self, kind: str, value: Any) -> None:
-        if not self.paused:
-            self._journal.add(kind, value)
-
-    def pytest_runtest_logstart(self, nodeid: str, location: tuple[str, int | None, str]) -> None:
-        self._add("logstart", (nodeid, location))
-
-    def pytest_runtest_logfinish(self, nodeid: str, location: tuple[str, int | None, str]) -> None:
-        self._add("logfinish", (nodeid, location))
-
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self.paused:
             return
-        data = self._config.hook.pytest_report_to_serializable(config=self._config, report=report)
+        if type(report) is pytest.TestReport and report.longrepr is None:  # the hook is slow
+            data = vars(report) | {"nodeid": report.nodeid, "$report_type": "TestReport"}
+            data.pop("_id", None)
+        else:
+            hook = self._config.hook
+            data = hook.pytest_report_to_serializable(config=self._config, report=report)
         if report.user_properties:  # marshal would take a number of numpy's for bytes
             data["user_properties"] = plain(report.user_properties)
         self._journal.add("report", data)
@@ -136,10 +133,10 @@ class Results:
     def pytest_warning_recorded(
         self, warning_message: warnings.WarningMessage, when: str, nodeid: str
     ) -> None:
-        if when == "runtest":  # the others come again
+        if when == "runtest" and not self.paused:  # the others come again
             said = warning_message
             details = (str(said.message), said.category.__name__, said.filename, said.lineno)
-            self._add("warning", (nodeid, *details))
+            self._journal.add("warning", (nodeid, *details))
 
 
 def _direct_faulthandler() -> None:

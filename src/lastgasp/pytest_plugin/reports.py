@@ -9,6 +9,7 @@ from typing import Any
 
 import pytest
 
+from lastgasp.knowledge.phrases import count
 from lastgasp.pytest_plugin import internals, wording
 from lastgasp.pytest_plugin.journal import PHASES, Journal
 from lastgasp.pytest_plugin.line import Notice
@@ -76,8 +77,8 @@ def _order_hint(config: pytest.Config, notice: Notice, journal: Journal) -> list
     if len(tests) < 2 or notice.id.startswith("exit-"):
         return []
     command = [sys.argv[0], *config.invocation_params.args]
-    earlier = f"{len(tests) - 1} other test{'s' * (len(tests) > 2)}"
-    question = f"This process had run {earlier}. If it only crashes after them, find out which:"
+    earlier = count(len(tests) - 1, "test")
+    question = f"{earlier} had run before in this process. To find any that the crash needs:"
     return [wording.order_hint(question, command, _list_tests(config, tests))]
 
 

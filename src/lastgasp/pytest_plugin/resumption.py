@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 from lastgasp.pytest_plugin import internals, reports
-from lastgasp.pytest_plugin.journal import PHASES, Journal
+from lastgasp.pytest_plugin.journal import PHASES, Journal, Position
 from lastgasp.pytest_plugin.line import Line, Notice
 from lastgasp.pytest_plugin.recorder import Recorder, Results, Wrapper
 from lastgasp.pytest_plugin.remaining import remaining
@@ -130,8 +130,12 @@ class Resumption:
                 report = hook.pytest_report_from_serializable(config=self._config, data=value)
                 hook.pytest_runtest_logreport(report=report)
                 self._last_report = report
-            elif kind in ("logstart", "logfinish"):
-                getattr(hook, f"pytest_runtest_{kind}")(nodeid=value[0], location=value[1])
+            elif kind == "at":
+                stage, _, nodeid, location, _ = Position(*value)
+                if stage == "setup":
+                    hook.pytest_runtest_logstart(nodeid=nodeid, location=location)
+                elif stage == "between":
+                    hook.pytest_runtest_logfinish(nodeid=nodeid, location=location)
             elif kind == "warning":
                 self._record_warning(*value)
 

@@ -27,8 +27,8 @@ class Session:
         self._results = Results(config, self._journal)
         self._note_junit(getattr(config.known_args_namespace, "xmlpath", None))
         self._recorder.move("conftest")
-        config.pluginmanager.register(self, "lastgasp-session")
         config.pluginmanager.register(self._results, "lastgasp-results")
+        config.pluginmanager.register(self, "lastgasp-session")
         config.add_cleanup(line.close)
         line.refresh()
         if line.predecessors:
@@ -68,11 +68,10 @@ class Session:
             self._journal.add("plan", [item.nodeid for item in session.items])
         return (yield)
 
-    @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> Wrapper:
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.failed:
             self._explain_subprocesses(report)
-        return (yield)
 
     def _explain_subprocesses(self, report: pytest.TestReport) -> None:
         """A crash in a process that a failing test has started is likely to be the reason."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -74,6 +75,7 @@ def _become_keeper() -> None:
         os.execv(sys.executable, [*_KEEPER, *command])
     from lastgasp.pytest_plugin.keeper import keep
 
+    gc.freeze()  # a collection would touch, and so copy, every page that the fork shares
     keep(command, fork=True)
 
 
