@@ -53,6 +53,23 @@ def test_the_seed_of_a_shuffling_plugin_is_kept(three):
     assert len({note for note in three.notes() if note.isdigit()}) == 1
 
 
+def test_subtests_from_before_the_crash_are_kept(suite):
+    if "subtests" not in suite.execute([*PYTEST, "--fixtures"]).stdout:
+        pytest.skip("subtests came with pytest 9")
+    suite.write(
+        test_a="""
+        def test_parent(subtests):
+            with subtests.test(number=1): assert False
+        def test_crash(subtests):
+            with subtests.test(number=2): assert False
+            crash()
+        """
+    )
+    run = suite.run()
+    assert run.summary == "4 failed"
+    assert "SUBFAILED(number=2) test_a.py::test_crash" in run.stdout
+
+
 def test_pdb_opens_for_a_failure_and_not_for_a_crash(three):
     three.write(test_b="def test_fails(): value = 41; assert False")
     run = three.execute(three.command("--pdb"), stdin="p value + 1\nc\n")

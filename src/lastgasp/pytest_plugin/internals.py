@@ -18,6 +18,13 @@ def failure(text: str, message: str, file: str, line: int) -> Any:
     return ReprExceptionInfo(reprtraceback=ReprTracebackNative([text + "\n"]), reprcrash=place)
 
 
+def load_report(config: pytest.Config, data: dict[str, Any]) -> Any:
+    report = config.hook.pytest_report_from_serializable(config=config, data=data)
+    if context := data.get("_subtest.context"):  # pytest takes the `repr` of each a second time
+        report.context.kwargs.update(context["kwargs"])
+    return report
+
+
 def xfail_reason(item: pytest.Item) -> str | None:
     """Why any failure of this test is expected. A crash is none of the types in `raises`."""
     if "xfail" not in item.keywords or item.config.getoption("runxfail", False):

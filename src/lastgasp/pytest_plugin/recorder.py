@@ -116,7 +116,7 @@ class Results:
         self._config, self._journal = config, journal
         self.paused = False
 
-    @pytest.hookimpl(tryfirst=True)
+    @pytest.hookimpl(trylast=True)  # the terminal is what fails a test for its subtests
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self.paused:
             return
@@ -129,6 +129,8 @@ class Results:
         if report.user_properties:  # marshal would take a number of numpy's for bytes
             data["user_properties"] = plain(report.user_properties)
         self._journal.add("report", data)
+        if type(report) is not pytest.TestReport:  # a subtest's, after which the test goes on
+            self._journal.flush()
 
     def pytest_warning_recorded(
         self, warning_message: warnings.WarningMessage, when: str, nodeid: str

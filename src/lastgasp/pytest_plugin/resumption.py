@@ -127,7 +127,7 @@ class Resumption:
         self._last_report = None
         for kind, value in journal.entries:
             if kind == "report":
-                report = hook.pytest_report_from_serializable(config=self._config, data=value)
+                report = internals.load_report(self._config, value)
                 hook.pytest_runtest_logreport(report=report)
                 self._last_report = report
             elif kind == "at":
