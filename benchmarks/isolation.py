@@ -58,6 +58,8 @@ def print_crashes() -> None:
         if isinstance(error, lastgasp.NativeCrash):
             explained = error.crash.diagnosis.cause == "null-dereference"
             counts["explanations"] += explained and f"(number={number})" in str(error)
+            if not explained:
+                print(error)
             left += os.path.exists(f"/proc/{error.crash.process.pid}")
         elif error is None:
             counts["results"] += future.result() == number

@@ -117,6 +117,11 @@ def test_a_killed_kernel_is_explained_though_a_fork_holds_its_ports(kernel):
     assert kernel.value("1 + 1") == "2"
 
 
+def test_an_exit_in_native_code_is_named(kernel):
+    assert "exited with status 3" in kernel.error("import ctypes; ctypes.CDLL(None)._exit(3)")
+    assert kernel.manager.provisioner.process.wait(SECONDS) == 3
+
+
 def test_a_crash_between_cells_is_shown_under_the_next(kernel, store, tmp_path):
     os.mkfifo(tmp_path / "go")
     pid = kernel.value(

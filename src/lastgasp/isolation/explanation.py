@@ -5,7 +5,6 @@ import signal
 import sys
 import warnings
 
-from lastgasp.diagnosis import conclude
 from lastgasp.isolation.errors import NativeCrash
 from lastgasp.isolation.pickling import typed_lines
 from lastgasp.record.crash import Crash
@@ -54,9 +53,7 @@ def _explain(crash: Crash, save: bool, call: str | None = None) -> str:
     for frame in hosted.python_frames(crash):
         if lines := typed_lines(frame.file):
             hosted.add_typed_source(frame, lines)
-    if crash.process.first:
-        crash.process.worker = "isolated worker"
-    conclude(crash)
+    hosted.judge_again(crash, "isolated worker")
     for remedy in crash.diagnosis.remedies:
         remedy.summary = remedy.summary.replace("raise --timeout", "raise the timeout")
     text = crash_text(crash).rstrip()

@@ -65,7 +65,7 @@ class Pool:
 
     def abandon(self) -> None:
         self.stop(cancel=True)
-        for slot in self._slots.values():
+        for slot in self._slots.values() if os.getpid() == self._pid else ():
             slot.abandon()
 
     def _add_thread(self) -> None:

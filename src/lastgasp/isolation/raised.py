@@ -26,7 +26,8 @@ def pack_exception(error: BaseException) -> bytes:
 
 def unpack_exception(data: bytearray) -> BaseException:
     text, summary, whole, parts = pickle.loads(data)
-    error = _restore(whole, parts) or RuntimeError(summary)
+    if (error := _restore(whole, parts)) is None:
+        error = RuntimeError(summary)
     BaseException.__setattr__(error, "__cause__", RemoteTraceback("\n" + text.rstrip()))
     return error
 

@@ -82,6 +82,8 @@ class Slot:
 
     def _run_batch(self, function: Function, batch: list[Arguments]) -> Iterator[Outcome]:
         """Ends early if the worker dies. Raises if the batch does not get to run."""
+        if self._worker and self._worker.supervision.ended:
+            self.retire("an earlier call")
         worker = self._worker or self._start()
         worker.send(self._pack(function, batch))
         for arguments in batch:
@@ -93,8 +95,7 @@ class Slot:
             if answer and self._options.fresh:
                 self.retire(f"{name_of(function)} had finished")
             yield outcome
-            if self._worker is not worker or worker.supervision.ended:
-                self.retire("an earlier call")
+            if self._worker is not worker:
                 return
 
     def _died_idle(self, worker: WorkerProcess) -> bool:

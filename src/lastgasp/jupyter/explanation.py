@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from lastgasp.diagnosis import conclude
 from lastgasp.jupyter.journal import Journal
 from lastgasp.record.crash import Crash
 from lastgasp.record.threads import Frame
@@ -19,6 +18,15 @@ class Explanation(NamedTuple):
     headline: str
     lines: list[str]
     """Inert text, with colours of our own."""
+    hint: str
+    """How to see the saved crash."""
+
+
+class _Notebook(Screen):
+    """Errors have a red background, on which cyan and yellow cannot be read."""
+
+    def paint(self, text: str, style: str | None) -> str:
+        return super().paint(text, {"red": "red", "cyan": "bold", "bold": "bold"}.get(style or ""))
 
 
 def explain(crash: Crash, journal: Journal) -> Explanation:
@@ -30,11 +38,16 @@ def explain(crash: Crash, journal: Journal) -> Explanation:
         if cell := cells.get(frame.file or ""):
             hosted.add_typed_source(frame, cell.lines)
             frame.file = f"Cell In[{cell.number}]"
-    if crash.process.first:
-        crash.process.worker = "Jupyter kernel"
-    conclude(crash)
-    lines = [line.rstrip() for line in format_summary(crash, Screen(_WIDTH, colour=True))]
-    return Explanation(inert(headline(crash)), [*lines, "", inert(hosted.keep(crash))])
+    hosted.judge_again(crash, "Jupyter kernel")
+    lines = [line.rstrip() for line in format_summary(crash, _Notebook(_WIDTH, colour=True))]
+    return Explanation(inert(headline(crash)), [*lines, ""], inert(hosted.keep(crash)))
+
+
+def explain_exit(status: int) -> Explanation:
+    """No fault was seen, so there are no stacks and nothing worth saving."""
+    said = f"The kernel exited with status {status}"
+    advice = "Look for os._exit, or a native library that calls exit, and in the server's log."
+    return Explanation(said, [f"{said} while this cell ran.", advice], "")
 
 
 def _runs_a_cell(frame: Frame) -> bool:

@@ -23,6 +23,10 @@ class Journal:
         """The latest execute request, if there has been one."""
         return _entry(os.pread(self.descriptor, SLOT, 0).partition(b"\n")[0])
 
+    def is_running(self) -> bool:
+        """Whether that request has had no reply."""
+        return bool((self.request() or {}).get("running"))
+
     def cells(self, names: Collection[str | None]) -> dict[str, Cell]:
         size = max(os.fstat(self.descriptor).st_size - SLOT, 0)
         entries = map(_entry, os.pread(self.descriptor, size, SLOT).split(b"\n"))

@@ -61,20 +61,29 @@ def _watch(front: Front, journal: Journal, notices: int) -> "Explanation | None"
 
             crash = event.crash
             explanation = explain(crash, journal)
-            write(sys.stderr, ["", crash_text(crash), explanation.lines[-1]])
+            write(sys.stderr, ["", crash_text(crash), explanation.hint])
             if crash.process.pid != front.pid:
                 _notify(notices, explanation, repeat=crash.signature in shown)
                 shown.add(crash.signature)
-            elif crash.phase != "shutdown":
+            elif crash.phase != "shutdown" or journal.is_running():
                 death = explanation
+    if death is None and (front.returncode or 0) > 0 and journal.is_running():
+        from lastgasp.jupyter.explanation import explain_exit
+
+        return explain_exit(front.returncode or 0)
     return death
 
 
 def _notify(notices: int, explanation: "Explanation", repeat: bool) -> None:
     """Never wait: a kernel that is stuck with the GIL reads nothing."""
-    lines = ["A process that the kernel started has crashed.", "", *explanation.lines, ""]
+    lines = [
+        "A process that the kernel started has crashed.",
+        "",
+        *explanation.lines,
+        explanation.hint,
+    ]
     if repeat:
-        lines = [f"The same again: {explanation.headline}."]
+        lines = [f"The same again: {explanation.headline}. {explanation.hint}"]
     line = json.dumps("\n".join([*lines, ""])).encode() + b"\n"
     with contextlib.suppress(OSError):
         os.write(notices, line)
@@ -83,7 +92,7 @@ def _notify(notices: int, explanation: "Explanation", repeat: bool) -> None:
 def _stand_in(python: str, connection_file: str, journal: Journal, death: "Explanation") -> None:
     if (request := journal.request()) is None:
         return
-    lines = [*death.lines[:-1], _AFTERMATH, death.lines[-1]]
+    lines = [*death.lines, _AFTERMATH, death.hint]
     error = {"ename": "NativeCrash", "evalue": death.headline, "traceback": lines}
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM, signal.SIGHUP])

@@ -1,8 +1,10 @@
 """Records of code that ran in a host, such as a worker or a kernel, as its author sees it."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 
 from lastgasp.analysis.sources import Sources
+from lastgasp.diagnosis import conclude
 from lastgasp.errors import LastgaspError
 from lastgasp.record.crash import Crash
 from lastgasp.record.threads import Frame
@@ -42,6 +44,14 @@ def drop_host_frames(crash: Crash, is_host: Callable[[Frame], bool]) -> None:
             frame.user_code, frame.variables = False, []
         if cut != python[0][0]:
             del thread.frames[cut:]
+
+
+def judge_again(crash: Crash, role: str) -> None:
+    """Diagnose the retouched record. `role` is what its program's first process is to the user."""
+    if crash.process.first:
+        crash.process.worker = role
+    with contextlib.suppress(Exception):  # the first diagnosis stands
+        conclude(crash)
 
 
 def keep(crash: Crash) -> str:
