@@ -52,8 +52,8 @@ class Bench:
                 self._check_company(cell, environment)
         except Untestable as error:
             return self.refuse(cell, error)
-        self.run(cell, environment, sure=sure, keep=True)
-        if cell.status == "untestable" and not exact:
+        results = self.run(cell, environment, sure=sure, keep=True)
+        if cell.status == "untestable" and not exact and not timed_out(results):
             cell = self._try_of_its_time(cell, environment)
         if cell.dated or not cell.passed:
             folders.remove(environment.prefix)
