@@ -74,7 +74,7 @@ def test_what_cannot_be_pickled_fails_its_task_and_keeps_the_worker(executor):
         ((lambda: threading.Lock(),), "result cannot be pickled"),
         ((Unreadable,), "result cannot be unpickled"),
     ]:
-        assert note in executor.submit(*task).exception().__notes__[0]
+        assert note in executor.submit(*task).exception().__notes__[-1]
     results = executor.map(bool, [1, threading.Lock()], chunksize=2)
     assert next(results) is True
     with pytest.raises(TypeError):
