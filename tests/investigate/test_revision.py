@@ -92,3 +92,9 @@ def test_fixes_come_before_workarounds_and_the_smallest_first():
         ("fix", 2),
         ("workaround", 0),
     ]
+
+
+def test_an_endless_recursion_is_confirmed_by_a_release_and_not_by_a_larger_stack():
+    endless = tried("larger-stack", "same")
+    assert diagnosed(STEADY, endless, kind="stack-guard").confidence == "likely"
+    assert diagnosed(STEADY, endless, release("fast"), kind="stack-guard").confidence == "confirmed"

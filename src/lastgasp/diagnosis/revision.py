@@ -119,6 +119,8 @@ def _is_proven(evidence: Evidence, diagnosis: Diagnosis, results: _Results) -> b
     decides = first in results.releases
     if first is None or (results.effect("environment-check") == "found" and cause in _SHALLOW):
         return False
+    if cause == "stack-overflow" and seen and decides:
+        return True  # the overflow was observed, and no stack is enough for an endless recursion
     if cause in _TESTS:
         return _TESTS[cause] in results.cured and (acted or decides)
     if cause == "finalization-order":
@@ -138,6 +140,8 @@ def _is_proven(evidence: Evidence, diagnosis: Diagnosis, results: _Results) -> b
         )
     if cause in _READ_FROM_THE_PROCESS:
         return seen and acted and results.releases == [first]
+    if evidence.crash.memcheck and evidence.crash.memcheck.misuse and results.releases == [first]:
+        return seen  # the checker saw the error, and sees none with that release
     if cause in ("null-dereference", "out-of-bounds"):
         nothing_deeper = results.steady and results.memory_is_sound and results.cured == {"release"}
         return seen and acted and nothing_deeper and results.releases == [first]
