@@ -30,10 +30,10 @@ def analyse(facts: Facts, memory: int | None) -> Iterator[bytes]:
     return map(encode, live.analyse(from_facts(facts, memory)))
 
 
-def serve(client: Channel, request: Request, mask: set[int], analyse: Analyse = analyse) -> None:
+def serve(client: Channel, request: Request, mask: set[int], custom: Analyse | None = None) -> None:
     """Be the supervisor, and never return."""
     try:
-        supervise(client, request, analyse, mask)
+        supervise(client, request, custom or analyse, mask)
     except Exception as error:
         client.send("broken", f"{type(error).__name__}: {error}", wait=True)
     finally:
