@@ -51,13 +51,13 @@ class Controller:
             internals.fail_in_scope(self._xdist, node, position.nodeid)
 
     def _await_notice(self, worker: str) -> Notice | None:
-        deadline = time.monotonic() + _LOG_SECONDS * (not self._line.traced)
+        deadline = time.monotonic() + _LOG_SECONDS
         while True:
             self._line.refresh()
             for notice in self._line.notices:
                 if notice.ran_tests and notice.worker == worker:
                     return notice
-            if time.monotonic() >= deadline:
+            if self._line.traced or time.monotonic() >= deadline:
                 return None
             time.sleep(0.05)
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import pytest
 
+from lastgasp.pytest_plugin.journal import writers
 from lastgasp.pytest_plugin.line import Line, Notice
 from lastgasp.pytest_plugin.recorder import Recorder, Results, Wrapper
 
@@ -22,6 +23,8 @@ _MOST_MENTIONS = 20
 class Session:
     def __init__(self, config: pytest.Config, line: Line) -> None:
         self._config, self._line = config, line
+        if writers(line.folder):  # this session is not the first
+            line.refresh()
         self._recorder = Recorder(config, line.folder)
         self._journal = self._recorder.journal
         self._results = Results(config, self._journal)
@@ -30,7 +33,6 @@ class Session:
         config.pluginmanager.register(self._results, "lastgasp-results")
         config.pluginmanager.register(self, "lastgasp-session")
         config.add_cleanup(line.close)
-        line.refresh()
         if line.predecessors:
             from lastgasp.pytest_plugin.resumption import Resumption
 
