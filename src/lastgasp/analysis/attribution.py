@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from lastgasp.analysis.scene import Scene
 from lastgasp.analysis.sources import Sources
-from lastgasp.environment.ownership import Owners
+from lastgasp.packages.ownership import Owners
 from lastgasp.record.process import Library
 from lastgasp.record.threads import Frame
 

@@ -1,9 +1,11 @@
 """A stopped process and the tools to read it, shared by everything that gathers facts."""
 
-from functools import cached_property
+import glob
+import os
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
-from lastgasp.environment.ownership import Owners
+from lastgasp.packages.ownership import Owners
 from lastgasp.processor import cpu
 from lastgasp.record.crash import Crash
 from lastgasp.record.threads import Frame
@@ -39,6 +41,16 @@ class Scene:
     def registers(self) -> cpu.Registers:
         return self.thread.registers if self.thread else {}
 
+    def source_path(self, file: str | None) -> str | None:
+        """Where the file that a code object names is. The name may be relative."""
+        directory = self.crash.process.directory
+        if file and directory and not file.startswith(("/", "<")):
+            absolute = os.path.normpath(os.path.join(directory, file))
+            file = absolute if os.path.exists(self.root + absolute) else file
+        if file and "\ufffd" in file and not self.root:
+            file = _with_its_own_bytes(file)
+        return file
+
     @cached_property
     def owners(self) -> Owners:
         if self.runtime is None:
@@ -62,3 +74,10 @@ class Scene:
         from lastgasp.stacks.dwarf import Dwarf
 
         return Dwarf(self.code)
+
+
+@cache
+def _with_its_own_bytes(file: str) -> str:
+    """Bytes of a path that are not UTF-8 were replaced when it was read."""
+    matches = glob.glob(glob.escape(file).replace("\ufffd", "?"))
+    return matches[0] if len(matches) == 1 else file

@@ -4,7 +4,7 @@ import os
 import re
 from functools import cache
 
-from lastgasp.environment.distributions import read_file
+from lastgasp.packages.distributions import read_file
 from lastgasp.record.threads import Frame
 from lastgasp.redaction import mask_source
 

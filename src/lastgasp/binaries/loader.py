@@ -8,7 +8,7 @@ from functools import cache, cached_property
 
 from lastgasp.binaries.elf import ElfFile, NotElf, rows
 from lastgasp.binaries.linking import Linking
-from lastgasp.environment.distributions import list_folder, read_file
+from lastgasp.packages.distributions import list_folder, read_file
 from lastgasp.record.environment import Route
 
 _CACHE_MAGIC = b"glibc-ld.so.cache1.1"

@@ -2,8 +2,8 @@
 
 import re
 
-from lastgasp.environment.distributions import Distribution, canonical, distributions_in
 from lastgasp.knowledge.paths import in_site_folder
+from lastgasp.packages.distributions import Distribution, canonical, distributions_in
 
 
 def wheel_python(path: str) -> str | None:

@@ -11,12 +11,12 @@ from lastgasp.check import requirements
 from lastgasp.check.files import File, find_binaries
 from lastgasp.check.records import Records
 from lastgasp.check.resolution import Resolution
-from lastgasp.environment.distributions import Distribution, canonical, distributions_in
 from lastgasp.environment.inventory import visible_distributions
-from lastgasp.environment.ownership import Owners
 from lastgasp.environment.survey import Survey
 from lastgasp.knowledge.cuda import cuda_library
 from lastgasp.knowledge.runtimes import runtime_named
+from lastgasp.packages.distributions import Distribution, canonical, distributions_in
+from lastgasp.packages.ownership import Owners
 from lastgasp.record.binaries import Binaries, Binary
 from lastgasp.record.environment import FoundLibrary
 from lastgasp.record.installation import Installation, Installed, Load

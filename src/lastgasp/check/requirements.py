@@ -7,7 +7,7 @@ from contextlib import suppress
 from packaging.requirements import Requirement as Parsed
 from packaging.version import InvalidVersion, Version
 
-from lastgasp.environment.distributions import Distribution, canonical
+from lastgasp.packages.distributions import Distribution, canonical
 from lastgasp.record.environment import PythonBuild
 from lastgasp.record.installation import Requirement
 

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from lastgasp import agent
-from lastgasp.environment.distributions import read_file
 from lastgasp.environment.inventory import kind_of
 from lastgasp.environment.tools import ask
 from lastgasp.errors import LastgaspError
+from lastgasp.packages.distributions import read_file
 from lastgasp.record.environment import PythonBuild
 
 _SECONDS = 20.0
@@ -93,6 +93,7 @@ def _ask(command: str, variables: Mapping[str, str]) -> dict[str, list[str]]:
         facts[key].append(value)
     if not all(key in facts for key in ("executable", "program", "prefix", "banner", "flags")):
         said = answer.output.strip().splitlines()[-1:]
-        ending = f"it said {said[0][:300]!r}" if said else f"its exit status was {answer.status}"
+        silence = f"its exit status was {answer.status}" if answer.status else "it gave no answer"
+        ending = f"it said {said[0][:300]!r}" if said else silence
         raise LastgaspError(f"{command} is not a working Python: {ending}.", _CHOICES)
     return facts

@@ -9,11 +9,11 @@ from functools import cache, cached_property
 from lastgasp.binaries.demangle import demangle
 from lastgasp.binaries.elf import PT_LOAD, ElfFile, NotElf
 from lastgasp.binaries.symbols import Symbols
-from lastgasp.environment.ownership import Owners
 from lastgasp.errors import LastgaspError
 from lastgasp.knowledge.paths import in_site_folder, is_site_folder
 from lastgasp.logs.merging import phase_in_text
 from lastgasp.logs.reading import frames_of
+from lastgasp.packages.ownership import Owners
 from lastgasp.record.crash import Crash
 from lastgasp.record.process import Library
 from lastgasp.record.threads import Frame

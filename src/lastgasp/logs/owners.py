@@ -7,9 +7,9 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any
 
-from lastgasp.environment.distributions import canonical
 from lastgasp.knowledge.frames import CPYTHON
 from lastgasp.knowledge.paths import in_site_folder, is_interpreter_file, is_system_file
+from lastgasp.packages.distributions import canonical
 from lastgasp.record.fault import Failure
 from lastgasp.record.threads import Frame
 

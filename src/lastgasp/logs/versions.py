@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
-from lastgasp.environment.distributions import canonical
 from lastgasp.logs.line import Line
 from lastgasp.logs.owners import table
+from lastgasp.packages.distributions import canonical
 
 _VERSION = (
     r"(?P<version>\d{1,4}(?:\.\d{1,8}){1,3}"

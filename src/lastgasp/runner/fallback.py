@@ -10,8 +10,8 @@ from lastgasp.analysis.role import worker_kind
 from lastgasp.analysis.sources import Sources
 from lastgasp.capture.copies import Capture
 from lastgasp.environment.describe import describe_crashed
-from lastgasp.environment.ownership import Owners
 from lastgasp.logs.dialects import faulthandler
+from lastgasp.packages.ownership import Owners
 from lastgasp.record.crash import Crash
 from lastgasp.record.process import Interpreter, Process
 

@@ -12,9 +12,9 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import InvalidVersion, Version
 
 from lastgasp.bisect.environments.interpreters import PYTHON, Python, probe
-from lastgasp.environment.distributions import Distribution, canonical, distributions_in, read_file
 from lastgasp.errors import LastgaspError
 from lastgasp.knowledge.frames import CPYTHON
+from lastgasp.packages.distributions import Distribution, canonical, distributions_in, read_file
 from lastgasp.trials import Options, Trial
 
 _INTERPRETER = re.compile(r"python[\d.]*[mtd]?")

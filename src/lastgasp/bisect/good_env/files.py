@@ -10,8 +10,8 @@ from typing import Any
 
 from packaging.markers import Marker
 
-from lastgasp.environment.distributions import canonical
 from lastgasp.errors import LastgaspError
+from lastgasp.packages.distributions import canonical
 
 LARGEST = 64 << 20
 

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
-from lastgasp.environment.ownership import Owner, Owners
+from lastgasp.packages.ownership import Owner, Owners
 from support.faulty import Faulty, verdict
 
 SITE = "env/lib/python3.12/site-packages"

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from lastgasp.environment.distributions import (
+from lastgasp.knowledge.frames import CPYTHON
+from lastgasp.knowledge.paths import is_interpreter_file, is_site_folder, is_system_file
+from lastgasp.packages.distributions import (
     Distribution,
     canonical,
     conda_packages_in,
     distributions_in,
 )
-from lastgasp.knowledge.frames import CPYTHON
-from lastgasp.knowledge.paths import is_interpreter_file, is_site_folder, is_system_file
 from lastgasp.record.process import Package
 
 _TYPED_IN = (

@@ -1,0 +1,1 @@
+"""Installed distributions and the files that they own, read without importing anything."""
