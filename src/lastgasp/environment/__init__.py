@@ -1,1 +1,1 @@
-"""What is installed, read from the files alone: nothing of the user's is imported."""
+"""An interpreter, its packages and its machine. Nothing of the user's is imported."""
