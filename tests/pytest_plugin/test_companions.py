@@ -54,7 +54,7 @@ def test_the_seed_of_a_shuffling_plugin_is_kept(three):
 
 
 def test_subtests_from_before_the_crash_are_kept(suite):
-    if "subtests" not in suite.execute([*PYTEST, "--fixtures"]).stdout:
+    if "\nsubtests " not in suite.execute([*PYTEST, "--fixtures"]).stdout:
         pytest.skip("subtests came with pytest 9")
     suite.write(
         test_a="""

@@ -17,7 +17,8 @@ def waiting(three):
     """A run that has got past a crash and waits in a test, whose process id is the last note."""
     three.write(test_b="def test_waits(): import time; note(os.getpid()); time.sleep(50)")
     (three.folder / "notes").touch()
-    with job(three.command(), cwd=three.folder, env=os.environ | QUIET) as keeper:
+    env = os.environ | QUIET | {"TMPDIR": str(three.folder)}  # SIGKILL leaves the journals
+    with job(three.command(), cwd=three.folder, env=env) as keeper:
         assert eventually(lambda: len(three.notes()) == 3)
         yield keeper, int(three.notes()[-1])
 
