@@ -1,6 +1,5 @@
 """Turns the stacks that the memory checker recorded into named frames."""
 
-import os
 import struct
 from collections.abc import Iterator
 
@@ -64,13 +63,9 @@ class RecordedStacks:
             kind="python",
             function=self._text(name),
             qualified_name=self._text(qualified_name),
-            file=self._path(self._text(file)),
+            file=self._scene.source_path(self._text(file)),
             line=line,
         )
-
-    def _path(self, file: str | None) -> str | None:
-        whole = os.path.join(self._scene.crash.process.directory or "", file or "")
-        return os.path.normpath(whole) if os.path.isfile(whole) else file
 
     def _version(self) -> tuple[int, int] | None:
         interpreter = self._scene.crash.interpreter

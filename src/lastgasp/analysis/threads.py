@@ -1,8 +1,5 @@
 """Builds the record of each thread."""
 
-import glob
-import os
-from functools import cache
 from typing import TYPE_CHECKING
 
 from lastgasp.analysis.scene import Scene
@@ -80,17 +77,11 @@ class Threads:
             calls.sort(key=lambda call: call.anchor or 0)  # one thread may have several states
 
     def _python_frame(self, found: "PythonFrame") -> Frame:
-        file, directory = found.file, self._scene.crash.process.directory
-        if file and directory and not file.startswith(("/", "<")):
-            absolute = os.path.normpath(os.path.join(directory, file))
-            file = absolute if os.path.exists(self._scene.root + absolute) else file
-        if file and "\ufffd" in file and not self._scene.root:
-            file = _with_its_own_bytes(file)
         return Frame(
             kind="python",
             function=found.function,
             qualified_name=found.qualified_name,
-            file=file,
+            file=self._scene.source_path(found.file),
             line=found.line,
             omitted=found.omitted,
         )
@@ -104,10 +95,3 @@ class Threads:
         native[0][0].interrupted = record.crashed and self._scene.crash.signal is not None
         record.frames = merge(stack, native, self._calls.get(thread.tid, []))
         record.notes += stack.notes
-
-
-@cache
-def _with_its_own_bytes(file: str) -> str:
-    """Bytes of a path that are not UTF-8 were replaced when it was read."""
-    matches = glob.glob(glob.escape(file).replace("\ufffd", "?"))
-    return matches[0] if len(matches) == 1 else file

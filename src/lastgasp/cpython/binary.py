@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from lastgasp.binaries.elf import PT_LOAD
-from lastgasp.cpython import x86_64
+from lastgasp.processor import raised_flag, returned_variable
 from lastgasp.snapshot.modules import Module
 from lastgasp.snapshot.snapshot import Snapshot
 
@@ -35,11 +35,13 @@ class Binary:
 
     def returned_by(self, function: str) -> int | None:
         """The private variable whose value an exported function returns."""
-        return self._own(x86_64.returned_variable(self._memory, self.module.symbol(function) or 0))
+        return self._own(
+            returned_variable(self._memory.read_some, self.module.symbol(function) or 0)
+        )
 
     def raised_by(self, function: str) -> int | None:
         """The private flag that an exported function sets while it runs."""
-        return self._own(x86_64.raised_flag(self._memory, self.module.symbol(function) or 0))
+        return self._own(raised_flag(self._memory.read_some, self.module.symbol(function) or 0))
 
     def _own(self, address: int | None) -> int | None:
         return address if address and self.module.start <= address < self.module.end else None

@@ -5,7 +5,7 @@ from itertools import islice
 
 import msgspec
 
-from lastgasp.cpython import dicts, x86_64
+from lastgasp.cpython import dicts
 from lastgasp.cpython.damage import DAMAGE, follow
 from lastgasp.cpython.frames import FrameReader, PythonFrame
 from lastgasp.cpython.heap import Heap
@@ -82,7 +82,7 @@ class ThreadReader:
         if pthread in self._by_pointer:
             return self._by_pointer[pthread]
         at = self._heap.layout.thread_native_id
-        for place in (pthread + x86_64.GLIBC_THREAD_ID, 0 if at == ABSENT else state + at):
+        for place in (pthread + cpu.GLIBC_THREAD_ID, 0 if at == ABSENT else state + at):
             stored = int.from_bytes(self._heap.memory.read_some(place, 4), "little")
             if stored in self._without_registers:
                 return self._without_registers[stored]

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from lastgasp.processor import x86_64 as cpu
 from lastgasp.processor.instruction import Instruction
+from lastgasp.processor.x86_64_variables import raised_flag, returned_variable
 
-__all__ = ["cpu", "decode"]
+__all__ = ["cpu", "decode", "raised_flag", "returned_variable"]
 
 
 def decode(registers: cpu.Registers, read: Callable[[int, int], bytes]) -> Instruction:
