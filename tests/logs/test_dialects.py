@@ -173,3 +173,17 @@ def test_blame_goes_only_as_far_as_the_text_shows(texts, name, culprits):
     [crash] = read_text(texts[name]).crashes
     conclude(crash)
     assert crash.diagnosis.culprits == culprits
+
+
+@pytest.mark.parametrize("gap", ["", "\n    "], ids=["whole", "wrapped"])
+def test_a_frame_that_quotes_the_allocators_message_is_kept_with_the_message(gap):
+    message = "free(): double free detected in tcache 2"
+    text = f"""Program received signal SIGABRT, Aborted.
+#0  0x00007f0000001000 in __GI_abort () at abort.c:79
+#1  0x00007f0000002000 in malloc_printerr ({gap}str=0x7f0000009000 "{message}") at malloc.c:5662
+#2  0x00007f0000003000 in close_reader () at reader.c:20
+"""
+    [crash] = read_text(text).crashes
+    functions = [frame.function for frame in crash.crashed_thread.frames]
+    assert functions == ["__GI_abort", "malloc_printerr", "close_reader"]
+    assert crash.failure.message == message

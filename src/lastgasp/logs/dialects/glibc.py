@@ -23,6 +23,8 @@ _MESSAGE = re.compile(
 )
 _ASSERTION = re.compile(r"(?<!\S)(\S{1,400}:\d+): .{0,2000}?Assertion [`']?(.{1,600}?)'? failed")
 _OTHER_ASSERTION = re.compile(r"Assertion failed: .{1,600}, file (\S+?),? line (\d+)")
+_ARGUMENT = re.compile(r'\w=(?:0x[0-9a-f]+ (?:<[^<>]{1,200}> )?)?"')
+"""A debugger prints the message as an argument, in a frame that its own reader needs."""
 _HINT = re.compile(r"\) ?: |corrupt|detected|glibc|malloc: |invalid |Assertion ")
 
 
@@ -38,7 +40,7 @@ class Glibc(Reader):
             return False
         fragment = self.begin(line)
         fragment.crash.failure, fragment.implied_signal = failure, "SIGABRT"
-        return True
+        return not _ARGUMENT.search(line.text)
 
 
 def _failure(text: str) -> Failure | None:
