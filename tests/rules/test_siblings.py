@@ -1,5 +1,6 @@
 """The same causes on other interpreters, runtimes and ways of building."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -137,3 +138,37 @@ def test_an_allocation_that_rust_is_refused_is_out_of_memory(lastgasp, rust_libr
     code = f"import ctypes; ctypes.CDLL('{rust_library}').allocate(60)"
     outcome = lastgasp.script(code, env={"RUST_BACKTRACE": "0"})
     assert outcome.diagnosis["cause"] == "out-of-memory"
+
+
+def test_the_example_shows_the_c_function_that_called_the_dead_callback(lastgasp, python):
+    example = Path(__file__).parents[2] / "examples" / "lost_callback.py"
+    outcome = lastgasp("run", "--", python.path, example)
+    if not outcome.crashes:
+        pytest.skip("This interpreter has not reused the callback's memory.")
+    assert verdict(outcome) == ("dead-callback", "use-after-free", "user")
+    assert re.search(r"qsort(_r)? +(libc|m?sort)", outcome.stderr)
+
+
+def test_a_file_cut_short_under_pythons_own_mmap_is_the_users(lastgasp):
+    outcome = lastgasp.script(
+        """
+        import mmap
+        file = open("pixels.raw", "w+b"); file.truncate(8192)
+        view = mmap.mmap(file.fileno(), 8192)
+        file.truncate(0); view[5000:5010]
+        """
+    )
+    assert outcome.diagnosis["cause"] == "mapped-file"
+    assert outcome.diagnosis["culprits"] == ["user"]
+
+
+def test_a_process_that_kills_itself_is_told_so(lastgasp):
+    outcome = lastgasp.script("import os; os.kill(os.getpid(), 9)")
+    if not outcome.crash["threads"]:
+        pytest.skip("Stacks at SIGKILL are best effort.")
+    assert "probably killed itself" in outcome.diagnosis["evidence"][0]
+
+
+def test_an_abort_that_is_unexplained_without_ptrace_has_a_next_step(lastgasp):
+    outcome = lastgasp.script("import ctypes; end = ctypes.CDLL(None).abort\nend()", "--no-ptrace")
+    assert "--no-ptrace" in outcome.diagnosis["remedies"][-1]["summary"]

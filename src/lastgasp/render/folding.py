@@ -1,7 +1,7 @@
 """Chooses the frames that are worth a line."""
 
 from collections.abc import Hashable
-from itertools import groupby, takewhile
+from itertools import groupby, pairwise, takewhile
 from typing import NamedTuple
 
 from lastgasp.knowledge.frames import (
@@ -14,6 +14,7 @@ from lastgasp.knowledge.frames import (
     is_import_machinery,
     is_interpreter,
     is_plumbing,
+    is_runtime,
 )
 from lastgasp.knowledge.phrases import count
 from lastgasp.knowledge.recursion import cycles, identity
@@ -39,7 +40,7 @@ def fold(frames: list[Frame]) -> list[Row]:
     core = below_death(frames)
     ends_process = [f for f in frames[: len(frames) - len(core)] if f.function and not f.inlined]
     rows: list[Row] = []
-    shown = _innermost_plumbing(core, named_end=not ends_process)
+    shown = _innermost_plumbing(core, named_end=not ends_process) | _foreign_calls(core)
     for index, frame in enumerate(core):
         if index in shown or not _is_noise(frame):
             rows.append(frame)
@@ -109,6 +110,15 @@ def _innermost_plumbing(frames: list[Frame], *, named_end: bool) -> set[int]:
         return {0} if named_end else set()
     where = (named[:1] or [0]) if named_end else named[:1] * (not called_by_native)
     return {*where, *named[-1:] * called_by_native}
+
+
+def _foreign_calls(frames: list[Frame]) -> set[int]:
+    """Functions of the C library that Python code called itself, through ctypes or cffi."""
+    return {
+        index
+        for index, (frame, caller) in enumerate(pairwise(frames))
+        if is_binding(caller) and frame.function and is_runtime(frame) and not is_binding(frame)
+    }
 
 
 def _is_noise(frame: Frame) -> bool:

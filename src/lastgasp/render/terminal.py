@@ -27,8 +27,9 @@ def print_crash(
     crashed = crash.signal not in (None, "SIGKILL")
     if command and crashed and crash.diagnosis.confidence != "confirmed":
         words = inert(shlex.join(mask_command(list(command))))
-        words = words if len(words) <= _LONGEST_COMMAND else "YOUR COMMAND"
-        hints.append(("To test this and find a fix:", f"lastgasp investigate -- {words}"))
+        start = "lastgasp investigate -- "
+        fits = len(words) <= min(_LONGEST_COMMAND, screen.width - len(start))
+        hints.append(("To test this and find a fix:", start + (words if fits else "YOUR COMMAND")))
     lines = [""] * bool(hints)
     for hint in hints:
         lines += [line] if len(line := " ".join(hint)) <= screen.width else hint

@@ -73,6 +73,7 @@ def killed(evidence: Evidence) -> Diagnosis | None:
     """SIGKILL with no sign of who sent it."""
     if evidence.signal != "SIGKILL":
         return None
+    sending = evidence.has_function("kill", "__kill", "__GI_kill", "__GI___kill", "killpg")
     pressure = evidence.crash.memory_pressure
     not_memory = pressure is not None and pressure.oom_killed is False
     return verdict(
@@ -80,7 +81,12 @@ def killed(evidence: Evidence) -> Diagnosis | None:
         "possible",
         [],
         "The process was killed with SIGKILL. Linux does not say who sent it.",
-        ["The control group counted no out-of-memory kill." if not_memory else None],
+        [
+            "It was sending a signal at the line shown, so it probably killed itself."
+            if sending
+            else None,
+            "The control group counted no out-of-memory kill." if not_memory else None,
+        ],
         [
             "Look for a scheduler's time or memory limit, a watchdog, or `kill -9`."
             if not_memory

@@ -4,6 +4,7 @@ import os
 
 from lastgasp.diagnosis.evidence import Evidence
 from lastgasp.diagnosis.rule import rule, verdict
+from lastgasp.knowledge.frames import CPYTHON
 from lastgasp.knowledge.phrases import USER, count
 from lastgasp.record.diagnosis import Diagnosis
 
@@ -26,10 +27,12 @@ def file_cut_short(evidence: Evidence) -> Diagnosis | None:
             [f"The fault is in {path}, which lives in memory."],
             ["Give /dev/shm more room (in Docker: --shm-size=8g), or use fewer workers."],
         )
+    # CPython maps a file only when told to, so the Python code that uses the mapping answers.
+    readers = [name for name in evidence.suspects if name != CPYTHON]
     return verdict(
         "mapped-file",
         "likely" if short else "possible",
-        [USER] if is_library else [*evidence.suspects, USER],
+        [USER] if is_library else [*readers, None if readers else evidence.python_caller, USER],
         f"{os.path.basename(path)} became shorter while the program had it mapped into memory."
         if short
         else f"A part of {os.path.basename(path)}, which is mapped into memory, could not be had.",

@@ -157,7 +157,10 @@ def unexplained(evidence: Evidence) -> Diagnosis | None:
         remedies=[
             advice.CAPTURE
             if evidence.crash.source in ("text", "core")
-            else advice.upgrade_or_report(evidence, evidence.suspect)
+            else advice.upgrade_or_report(evidence, evidence.suspect),
+            "For the native stack, run it without --no-ptrace, where ptrace is allowed."
+            if evidence.crash.source == "faulthandler"
+            else None,
         ],
     )
 
