@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from lastgasp.record.codec import decode, encode
 from lastgasp.record.crash import Crash
+from lastgasp.record.environment import Environment, Processor, PythonBuild, System
 from lastgasp.record.fault import Failure, Fault
 from lastgasp.record.followup import Reproducer
 from lastgasp.record.threads import Frame, Variable
@@ -125,3 +126,30 @@ def test_any_text_leaves_a_valid_record(saying, text):
     crash = saying(text)
     crash.process.host = crash.process.directory = text
     assert decode(encode(shareable(crash)), Crash).id == crash.id
+
+
+def test_the_machine_is_described_without_the_folders_of_its_python():
+    crash = made_crash(variables={"PYTHONPATH": "/data/zelda/libs/"})
+    python = PythonBuild(
+        executable="/srv/client-x/env/bin/python",
+        prefix="/srv/client-x/env",
+        search_path=["/data/zelda/libs", "/srv/team-q", "/usr/lib/python311.zip"],
+    )
+    crash.environment = Environment(
+        python=python,
+        system=System(distribution="Rocky Linux 9", glibc="2.34"),
+        processor=Processor(model="EPYC 7763"),
+    )
+    for text in everywhere(crash):
+        assert all(fact in text for fact in ("Rocky Linux 9", "2.34", "EPYC 7763"))
+        assert not any(name in text for name in ("zelda", "client-x", "team-q"))
+    assert shareable(crash, names=True).environment.python == python
+
+
+def test_a_literal_passed_as_a_secret_argument_is_masked_on_the_callers_line():
+    crash = with_variables()
+    frames = crash.threads[0].frames
+    frames[1].variables = [Variable(name="password", type="str", masked=True, argument=True)]
+    frames.append(Frame(kind="python", function="job", file="job.py", source="main('plum-tree')"))
+    assert not any("plum-tree" in text for text in everywhere(crash, values=True))
+    assert "plum-tree" in frames[-1].source

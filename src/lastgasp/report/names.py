@@ -46,7 +46,10 @@ class Names:
         paths = [text for text in texts if "/" in text or "\\" in text]
         home = os.path.expanduser("~")
         self._folders = {match[1]: "$PREFIX" for p in paths if (match := _ENVIRONMENT.match(p))}
+        python = crash.environment.python if crash.environment else None
+        self._folders |= {python.prefix or "": "$PREFIX"} if python else {}
         self._folders |= {crash.process.directory or "": ".", home: "~"}
+        self._folders |= dict.fromkeys(self._others(_import_folders(crash)), "$PYTHONPATH")
         private = [folder for folder in self._folders if _is_private(folder)]
         self._folder = any_of(private, before=r"(?<![\w.~-])", after=r"(?![\w-]|\.\w)")
         words = dict.fromkeys([*_users(paths), *_own_user(), os.path.basename(home)], USER)
@@ -56,6 +59,16 @@ class Names:
         public = _NOBODY | {package.name.lower() for package in crash.packages}
         self._words = {w.lower(): m for w, m in words.items() if w[1:] and w.lower() not in public}
         self._word = any_of(self._words, before=r"(?i)(?<![^\W_])", after=r"(?![^\W_])")
+
+    def _others(self, folders: list[str]) -> list[str]:
+        """Those that are neither the system's nor inside a folder that has a stand-in already."""
+        known = ("/usr/", *(f"{folder}/" for folder in self._folders if _is_private(folder)))
+        return [
+            folder
+            for folder in folders
+            if folder.startswith("/")
+            and not (f"{folder}/".startswith(known) or _HOME.match(folder))
+        ]
 
     def out_of(self, text: str, *, public: bool = False) -> str:
         """In `public` text, such as a package's code, a plain word like `max` is no one's name."""
@@ -72,6 +85,12 @@ def any_of(texts: Iterable[str], *, before: str = "", after: str = "") -> re.Pat
     """Matches the longest of the texts that fits."""
     choices = "|".join(map(re.escape, sorted(texts, key=len, reverse=True)))
     return re.compile(f"{before}(?:{choices or '(?!)'}){after}")
+
+
+def _import_folders(crash: Crash) -> list[str]:
+    python = crash.environment.python if crash.environment else None
+    chosen = crash.process.variables.get("PYTHONPATH", "").split(":")
+    return [folder.rstrip("/") for folder in (*chosen, *(python.search_path if python else ()))]
 
 
 def _is_private(folder: str) -> bool:

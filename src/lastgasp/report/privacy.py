@@ -5,6 +5,7 @@ It walks the record's own fields, so a new field is cleaned without a change her
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 from typing import Any, Literal, get_args, get_origin
 
 import msgspec
@@ -15,7 +16,7 @@ from lastgasp.record.fault import Fault
 from lastgasp.record.threads import Frame, Variable
 from lastgasp.redaction import MASK, is_secret_name, mask_command, mask_source, mask_text
 from lastgasp.report.names import Names
-from lastgasp.report.values import Values
+from lastgasp.report.values import Values, without_strings
 from lastgasp.store.summaries import current_signature
 
 _FIXED = {"id", "signal", "time", "rule"}
@@ -32,6 +33,8 @@ def shareable(crash: Crash, *, names: bool = False, values: bool = False) -> Cra
     cleaner = _Cleaner(crash, names, values)
     copy: Crash = cleaner.record(crash)
     copy.signature = cleaner.signature(crash)
+    for thread in copy.threads:
+        _mask_passed_secrets(thread.frames)
     copy.process.command = mask_command(copy.process.command)
     for name in filter(is_secret_name, copy.process.variables):
         copy.process.variables[name] = MASK
@@ -44,6 +47,13 @@ def shareable(crash: Crash, *, names: bool = False, values: bool = False) -> Cra
         if copy.reproducer.script != crash.reproducer.script:
             copy.notes.append("Names or secrets were removed from the script; check that it runs.")
     return copy
+
+
+def _mask_passed_secrets(frames: list[Frame]) -> None:
+    """A secret argument is not recorded, so any string on the line of the call could be it."""
+    for called, caller in pairwise(frame for frame in frames if frame.kind == "python"):
+        if caller.source and any(v.argument and is_secret_name(v.name) for v in called.variables):
+            caller.source = without_strings(caller.source)
 
 
 class _Cleaner:

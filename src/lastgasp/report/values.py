@@ -9,6 +9,7 @@ from itertools import accumulate
 
 from lastgasp.record.crash import Crash
 from lastgasp.record.threads import Variable
+from lastgasp.redaction import MASK
 from lastgasp.report.names import any_of
 
 VALUE = "<value>"
@@ -48,6 +49,11 @@ class Values:
     def out_of_code(self, text: str) -> str:
         """For a line of source, in which only a literal is a value."""
         return _LITERAL.sub(lambda match: self.out_of_message(match[0]), text)
+
+
+def without_strings(line: str) -> str:
+    """A line of source with all of its string literals masked."""
+    return _LITERAL.sub(lambda match: f'"{MASK}"' if match["text"] else match[0], line)
 
 
 def _literals(crash: Crash) -> tuple[set[str], set[str]]:
