@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from lastgasp.cli.env import PYTHON_HELP
-from lastgasp.cli.output import check_json_path, write_json
+from lastgasp.cli.output import check_json_path, protect_inputs, write_json
 from lastgasp.cli.trial_options import add_trial_options, count, open_runner
 from lastgasp.errors import LastgaspError
 from lastgasp.knowledge import phrases
@@ -52,6 +52,7 @@ def _check_graph(options: argparse.Namespace) -> Result:
         raise LastgaspError(
             "--graph does not go with --python, --imports or --hashes.", "Run check twice."
         )
+    protect_inputs(options.json, [options.graph])
     return check_graph(options.graph)
 
 

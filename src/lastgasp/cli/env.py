@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lastgasp import store
-from lastgasp.cli.output import check_json_path, write_json
+from lastgasp.cli.output import check_json_path, protect_inputs, write_json
 from lastgasp.errors import LastgaspError
 from lastgasp.record.crash import Crash, Result
 from lastgasp.record.environment import Environment
@@ -32,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> int:
     check_json_path(options.json)
+    protect_inputs(options.json, options.diff or [])
     screen = Screen.of(sys.stdout)
     if options.diff:
         return _compare(options, screen)

@@ -7,7 +7,7 @@ import argparse
 import os
 import sys
 
-from lastgasp.cli.output import check_json_path, print_error, print_note, write_json
+from lastgasp.cli.output import check_json_path, print_error, print_note, protect_inputs, write_json
 from lastgasp.errors import LastgaspError
 from lastgasp.explain.inputs import STDIN, Options, explain, files_in, title_of
 from lastgasp.explain.naming import Binaries
@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> int:
     check_json_path(options.json)
-    _protect_inputs(options.json, options.inputs)
+    protect_inputs(options.json, options.inputs)
     job = _Job()
     try:
         binaries = Binaries(options.python) if options.python else None
@@ -48,13 +48,6 @@ def execute(options: argparse.Namespace) -> int:
         job.finish()
         write_json(options.json, job.result)
     return 2 if job.failed else 0
-
-
-def _protect_inputs(output: str | None, inputs: list[str]) -> None:
-    if not (output and os.path.isfile(output)):
-        return
-    if any(os.path.exists(path) and os.path.samefile(path, output) for path in inputs):
-        raise LastgaspError(f"--json would overwrite the input {output}.", "Give another file.")
 
 
 class _Job:

@@ -39,6 +39,23 @@ def check_json_path(path: str | None) -> None:
     raise LastgaspError(f"Cannot write {path}: {reason}.", "Give another file.")
 
 
+def protect_inputs(output: str | None, inputs: list[str]) -> None:
+    if not (output and os.path.isfile(output)):
+        return
+    if any(os.path.exists(path) and os.path.samefile(path, output) for path in inputs):
+        raise LastgaspError(f"--json would overwrite the input {output}.", "Give another file.")
+
+
+def write_failure(path: str | None, error: LastgaspError) -> None:
+    """The `--json` of a command that could not do its job: no crashes, and the reason."""
+    from contextlib import suppress
+
+    from lastgasp.record.crash import Result
+
+    with suppress(LastgaspError):  # the first error is the one to tell
+        write_json(path, Result(notes=[str(error)]))
+
+
 def write_json(path: str | None, record: Record) -> None:
     if path is not None:
         from lastgasp.record.codec import encode

@@ -5,10 +5,13 @@ docstring is its help. Only the chosen command is imported.
 """
 
 import argparse
+import os
 from importlib import import_module
 from typing import NoReturn
 
 from lastgasp import __version__
+from lastgasp.cli.output import write_failure
+from lastgasp.errors import LastgaspError
 
 COMMANDS = {
     "run": "run a program unchanged, and explain every crash in it",
@@ -44,7 +47,13 @@ def execute(arguments: list[str]) -> int:
     if options.name is None:
         parser.print_help()
         return 2
-    status: int = options.execute(options)
+    try:
+        status: int = options.execute(options)
+    except LastgaspError as error:
+        # A file that is there may be a partial result, an input, or the only copy of a crash.
+        if options.json and not os.path.lexists(options.json):
+            write_failure(options.json, error)
+        raise
     return status
 
 

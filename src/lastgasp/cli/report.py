@@ -11,7 +11,7 @@ from pathlib import Path
 
 from lastgasp import report, store
 from lastgasp.cli.output import check_json_path, print_note, write_json
-from lastgasp.cli.sharing import add_output_arguments, emit, scan_and_tell
+from lastgasp.cli.sharing import add_output_arguments, emit, find_and_tell, scan_and_tell
 from lastgasp.errors import LastgaspError
 from lastgasp.record.crash import Crash, Result
 from lastgasp.render.groups import crash_count
@@ -42,7 +42,7 @@ def execute(options: argparse.Namespace) -> int:
     if server and options.unsent:
         _send_unsent(server, options)
         return 0
-    crash = store.find(LATEST if options.id is None else options.id)
+    crash = find_and_tell(LATEST if options.id is None else options.id)
     write_json(options.json, _result([crash], options))
     if options.output or not server:
         form = "sentry" if server else options.format
@@ -62,7 +62,10 @@ def _check_usage(options: argparse.Namespace, sending: bool) -> None:
         raise LastgaspError("--unsent needs somewhere to send to.", "Give --dsn or --dsn-file.")
     if options.unsent and (options.id or options.output):
         raise LastgaspError("--unsent is for all crashes.", "Leave out the id and --output.")
-    for path in filter(None, [options.output, options.json]):
+    outputs = list(filter(None, [options.output, options.json]))
+    if len(set(map(os.path.realpath, outputs))) < len(outputs):
+        raise LastgaspError("--output and --json name the same file.", "Give two files.")
+    for path in outputs:
         if options.id and os.path.realpath(path) == os.path.realpath(options.id):
             raise LastgaspError(f"{path} holds the crash itself.", "Give another file to write.")
 

@@ -75,9 +75,23 @@ def run(
     if sys.stderr is None:  # it was closed
         sys.stderr = open(os.devnull, "w")  # noqa: SIM115
     if json is not None:
-        from lastgasp.cli.output import check_json_path
+        from lastgasp.cli.output import check_json_path, protect_inputs
 
         check_json_path(json)
+        protect_inputs(json, command[:1] + [word for word in command if word.endswith(".py")])
+    try:
+        return _run(command, json, timeout, use_ptrace, memcheck)
+    except LastgaspError as error:
+        if json is not None and _may_replace(json):
+            from lastgasp.cli.output import write_failure
+
+            write_failure(json, error)
+        raise
+
+
+def _run(
+    command: list[str], json: str | None, timeout: float | None, use_ptrace: bool, memcheck: bool
+) -> int:
     env = _memcheck_environment(use_ptrace) if memcheck else None
     if sys.platform != "linux":
         return _run_portably(command, json, timeout, env)
@@ -94,6 +108,17 @@ def run(
         die_by(-(front.returncode or 0))
     # Python's own exit would turn a stderr that cannot be flushed into status 120.
     os._exit(_status(front.returncode, front.timed_out))
+
+
+def _may_replace(path: str) -> bool:
+    """An earlier run's result would pass for this one's. Any other file may be named in error."""
+    try:
+        if not os.path.isfile(path):
+            return True
+        with open(path, "rb") as file:
+            return file.read(40).translate(None, b" \n").startswith(b'{"schema":')
+    except OSError:
+        return False
 
 
 def _memcheck_environment(use_ptrace: bool) -> dict[str, str]:

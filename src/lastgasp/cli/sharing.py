@@ -2,10 +2,13 @@
 
 import argparse
 import os
+import shlex
 import sys
 
 from lastgasp.cli.output import print_note, write_file
 from lastgasp.errors import LastgaspError
+from lastgasp.record.crash import Crash
+from lastgasp.store.files import find_all
 from lastgasp.store.index import Scan, scan
 
 _NAMED_FILES = 20
@@ -34,6 +37,17 @@ def emit(text: str, path: str | None) -> None:
         raise LastgaspError(
             f"The output cannot be written: {error.strerror}.", "Give a file with --output."
         ) from None
+
+
+def find_and_tell(wanted: str) -> Crash:
+    """One crash, with a note if its file holds more."""
+    first, *later = find_all(wanted)
+    if later:
+        print_note(
+            f"{wanted} holds {len(later) + 1:,} crashes, and this is the first.",
+            f"To see and save them all: lastgasp explain {shlex.quote(wanted)}",
+        )
+    return first
 
 
 def scan_and_tell() -> Scan:

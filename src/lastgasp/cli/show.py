@@ -3,8 +3,8 @@
 import argparse
 import sys
 
-from lastgasp import store
-from lastgasp.cli.output import check_json_path, write_json
+from lastgasp.cli.output import check_json_path, protect_inputs, write_json
+from lastgasp.cli.sharing import find_and_tell
 from lastgasp.record.crash import Result
 from lastgasp.render.terminal import print_details
 
@@ -26,7 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> int:
     check_json_path(options.json)
-    crash = store.find(options.id)
+    protect_inputs(options.json, [options.id])
+    crash = find_and_tell(options.id)
     write_json(options.json, Result(crashes=[crash]))
     print_details(crash, sys.stdout, full=options.full)
     return 0

@@ -8,11 +8,14 @@ from lastgasp.diagnosis import conclude
 from lastgasp.errors import LastgaspError
 from lastgasp.explain.streams import Stream
 from lastgasp.logs.decoding import wide_encoding
-from lastgasp.record.crash import Crash
+from lastgasp.record.crash import Crash, Result
 from lastgasp.record.diagnosis import Diagnosis
 from lastgasp.store import files
 
-_RESULT = re.compile(r'\ufeff?\s*\{\s*"(?:schema"\s*:\s*\d+\s*,\s*"crashes|crashes)"\s*:\s*\[')
+_KEY = rf'"(?:{"|".join(Result.__struct_fields__)})"\s*:'
+_RESULT = re.compile(  # a tool may have put the keys in another order, or a person added a fence
+    rf'\ufeff?\s*(?:```\w*\s*)?\{{\s*(?:{_KEY}(?s:.*?))?"crashes"\s*:\s*\['
+)
 _EMPTY = re.compile(_RESULT.pattern + r"\s*\]")
 
 
@@ -71,4 +74,4 @@ def _keep_proven(crash: Crash, earlier: Diagnosis) -> None:
 
 
 def _start(head: bytes) -> str:
-    return head[:400].decode(wide_encoding(head) or "utf-8", errors="replace")
+    return head[:1000].decode(wide_encoding(head) or "utf-8", errors="replace")

@@ -74,17 +74,22 @@ def id_in(name: str) -> str:
 
 def find(wanted: str) -> Crash:
     """The crash that an id, the start of an id, `last` or the path of a file stands for."""
+    return find_all(wanted)[0]
+
+
+def find_all(wanted: str) -> list[Crash]:
+    """The same, with any later crashes of a file that was given by its path."""
     saved = names()
     matches = saved[-1:] if wanted == LATEST else [n for n in saved if id_in(n).startswith(wanted)]
     if wanted and len(matches) == 1:
-        return load(folder() / matches[0])[0]
+        return load(folder() / matches[0])[:1]
     if not matches and os.path.exists(wanted):
-        return load(Path(wanted))[0]
+        return load(Path(wanted))
     ids = list(map(id_in, matches))
     if not matches:
         copied = _find_by_content(wanted)
         if len(copied) == 1:
-            return load_one(*copied.popitem())
+            return [load_one(*copied.popitem())]
         ids = list(copied)
     if ids:
         some = ", ".join(ids[-4:])
@@ -149,7 +154,9 @@ def parse_result(data: bytes, name: str) -> Result:
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         data = data.decode("utf-16", errors="replace").encode()
     data = data.removeprefix(b"\xef\xbb\xbf")
-    version = re.search(rb'"schema":\s*(\d{1,9})', data[:200])
+    if fenced := re.match(rb"\s*```\w*", data):  # as copied from an issue
+        data = data[fenced.end() :].partition(b"\n```")[0]
+    version = re.search(rb'"schema":\s*(\d{1,9})', data[:200] + data[-200:])
     if version and int(version[1]) > SCHEMA:
         raise LastgaspError(
             f"{name} is in format {int(version[1])}, and this lastgasp reads up to {SCHEMA}.",
