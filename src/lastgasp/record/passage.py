@@ -6,10 +6,10 @@ from lastgasp.record.base import Record
 class Passage(Record):
     """Present if the facts came from a log or from pasted text."""
 
-    file: str | None = None
-    """The input's name, without its folder."""
     first_line: int
     last_line: int
+    file: str | None = None
+    """The input's name, without its folder."""
     dialects: list[str] = []
     """The tools that wrote those lines."""
     versions: dict[str, str] = {}
