@@ -107,6 +107,9 @@ CASES = {
     "off the end": Case("native.run_off_the_end(0)", *BOUNDS, "just past the end"),
     "closed view": Case(ARRAY + "view.close(); pixels[5000]", "dangling-array", "use-after-free",
                         "user", "`pixels`"),
+    "wrong strides": Case("import numpy\nrows = numpy.zeros(9)\n"
+                          "wide = numpy.lib.stride_tricks.as_strided(rows, [2], [1 << 40])\n"
+                          "wide[1]", "dangling-array", "out-of-bounds", "user", "strides"),
     "cut view": Case(ARRAY + "file.truncate(0); pixels[5000]", "file-cut-short", "mapped-file",
                      "numpy", "`pixels` is a view"),
     "cut file": Case(CUT, "file-cut-short", "mapped-file", "faulty", "now has 10 bytes"),
@@ -170,7 +173,8 @@ CASES = {
     "address as index": Case("native.wild_index(id(sys))", *FREED, "had become an address"),
     "finished race": Case(TREES + "native.query(first)", "two-threads-in-one-library", "data-race",
                           "faulty", "may have been"),
-    "null on own data": Case(TREES + "native.query(second); native.query(second)", *NULL, "visit"),
+    "null on own data": Case(TREES.replace("query(first)", "query(new())")
+                             + "native.query(second); native.query(second)", *NULL, "visit"),
     "daemon": Case(in_thread("all(iter(lambda f=native.poll_once: not f(0), 0))") + LINGER
                    + "time.sleep(0.05)", *LATE, "daemon"),
     "late C thread": Case("native.crash_in_thread_at_exit(0)", *LATE, "background thread"),

@@ -28,8 +28,9 @@ def find_array(scene: Scene) -> None:
     fault = scene.crash.fault
     if scene.runtime and fault.kind not in (None, "null", "stack-guard") and fault.address:
         for _, found in sorted(_chosen(scene), key=lambda pair: not pair[0].user_code):
-            if name := scene.runtime.references(found).array_at(fault.address):
-                fault.array = name
+            if array := scene.runtime.references(found).array_at(fault.address):
+                fault.array, start = array
+                fault.array_starts_in_memory = scene.memory.readable(start)
                 return
 
 

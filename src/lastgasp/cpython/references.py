@@ -36,15 +36,15 @@ class References:
                 return variable
         return None
 
-    def array_at(self, address: int) -> str | None:
-        """The variable or attribute whose numpy array has its data at an address."""
+    def array_at(self, address: int) -> tuple[str, int] | None:
+        """The variable or attribute whose numpy array covers an address, and its data's start."""
         for name, value in self._values.items():
             with suppress(*DAMAGE):
                 if self._covers(value, address):
-                    return name
+                    return name, self._heap.field(value, 0)
                 for key, part in islice(dicts.attributes(self._heap, value), MAX_ATTRIBUTES):
                     if self._covers(part, address):
-                        return f"{name}.{key}"
+                        return f"{name}.{key}", self._heap.field(part, 0)
         return None
 
     def _covers(self, array: int, address: int) -> bool:

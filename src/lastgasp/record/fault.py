@@ -60,6 +60,7 @@ class Fault(Record):
     """The mapping that holds the address; or the one it ran out of; or the thread's stack."""
     array: str | None = None
     """The variable whose numpy array has its data at the address."""
+    array_starts_in_memory: bool | None = None
     divisor: int | None = None
     missing_feature: str | None = None
     """The extension that the instruction needs and the processor lacks, such as `avx512f`."""

@@ -29,12 +29,27 @@ def truncated_pointer(evidence: Evidence) -> Diagnosis | None:
     )
 
 
-@rule("use-after-free")
+@rule("use-after-free", "out-of-bounds")
 def dangling_array(evidence: Evidence) -> Diagnosis | None:
-    """The address is inside a numpy array's data, and the memory is no longer there."""
+    """The address is inside a numpy array's data, and the memory is not there. If the array's start
+    still is, its shape or strides are too large."""
     fault = evidence.fault
-    if fault.array is None or fault.kind not in ("unmapped", "past-mapping"):
+    if fault.array is None or fault.kind not in (
+        "unmapped",
+        "past-mapping",
+        "garbage",
+        "wild-index",
+    ):
         return None
+    if fault.array_starts_in_memory:
+        return verdict(
+            "out-of-bounds",
+            "likely",
+            [evidence.python_caller, *evidence.suspects],
+            f"The array `{fault.array}` claims more memory than lies behind it.",
+            [f"Its start is there, but its shape and strides reach {fault.address or 0:#x}."],
+            ["Check the shape, strides or length with which the array was made."],
+        )
     return verdict(
         "use-after-free",
         "likely",
@@ -43,7 +58,7 @@ def dangling_array(evidence: Evidence) -> Diagnosis | None:
         [
             f"Its data should be at {fault.address or 0:#x}, where the process has no memory.",
             "An array made on a buffer or a pointer does not always keep its owner (SharedMemory, "
-            "mmap, a C object) open. Wrong strides or a wrong shape look the same.",
+            "mmap, a C object) open.",
         ],
         [
             "Keep the owner alive and open for as long as the array is used, or copy the array.",
