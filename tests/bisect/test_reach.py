@@ -71,3 +71,22 @@ def test_only_a_whole_run_gets_past_a_crash_at_exit():
 def test_a_run_that_times_out_is_placed_by_its_stack(line, later):
     stopped = TrialResult(outcome=Outcome.TIMEOUT, crashes=[crash_at(("app.py", "<module>", line))])
     assert stopped_later(CRASH, stopped) == later
+
+
+WORKER = [("process.py", "_bootstrap", 1), STEP]
+
+
+def test_a_worker_is_judged_by_its_own_lines_and_not_by_its_parents():
+    crash, later = crash_at(MAIN, *WORKER), ("app.py", "<module>", 21)
+
+    def passed_on(line):
+        inner = raised("KeyError: 1", ("app.py", "step", line)).output
+        cause = "The above exception was the direct cause of the following exception:"
+        before = f'pool.RemoteTraceback: \n"""\n{inner}"""\n\n{cause}\n\n'
+        return raised("KeyError: 1", later, before=before)
+
+    assert got_past(crash, passed_on(9)) and not got_past(crash, passed_on(7))
+    assert not got_past(crash, raised("PicklingError: work", later))
+    early = [WORKER[0], ("app.py", "step", 7)]
+    failed = raised("KeyError: 1", *early, outcome=Outcome.CLEAN, before="Process Process-1:\n")
+    assert not got_past(crash, failed)

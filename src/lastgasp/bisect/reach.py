@@ -12,7 +12,15 @@ from lastgasp.record.trials import Outcome, TrialResult
 
 _FRAME = re.compile(r'^  File "(.*)", line (\d+), in (.*)', re.MULTILINE)
 _HEADER = "Traceback (most recent call last):"
-_SURVIVED = re.compile(r"^(Exception in thread|Error in atexit|Exception ignored in atexit)", re.M)
+_SURVIVED = re.compile(
+    r"^(Exception in thread|Error in atexit|Exception ignored in atexit|Process \S.*:$)"
+    r"|, in spawn_main$|RemoteTraceback",
+    re.MULTILINE,
+)
+"""An exception ended a thread, a handler or a worker, which leaves the exit status at 0."""
+_FROM_A_WORKER = re.compile(r'RemoteTraceback: ?\n"""\n(.*?)\n"""\n', re.DOTALL)
+_PASSED_ON = '"""\n\nThe above exception was the direct cause of the following exception:'
+_WORKER_START = ("process.py", "_bootstrap")
 _MISFIT = re.compile(
     r"(\w+\.)*(ImportError|ModuleNotFoundError|AttributeError|NameError|SyntaxError)\b"
     r"|TypeError: .*(keyword|positional|takes .* argument|incompatible function arguments)"
@@ -88,13 +96,15 @@ def _below(calls: list[Call], own: set[str]) -> list[str]:
 
 
 def _calls(crash: Crash) -> list[Call]:
-    """Outermost first."""
+    """Outermost first. What a worker inherited by fork says nothing of how far it has come."""
     frames = crash.crashed_thread.frames if crash.crashed_thread else []
-    return [
+    calls = [
         Call(os.path.basename(frame.file or ""), frame.function or "", frame.line or 0)
         for frame in reversed(frames)
         if frame.kind == "python" and not is_import_machinery(frame)
     ]
+    starts = (at for at, call in enumerate(calls) if call[:2] == _WORKER_START)
+    return calls[max(starts, default=0) :]
 
 
 def _own_files(crash: Crash) -> set[str]:
@@ -105,5 +115,9 @@ def _own_files(crash: Crash) -> set[str]:
 
 
 def _traceback(output: str) -> list[Call]:
-    found = _FRAME.findall(output.rpartition(_HEADER)[2])
+    """The last one; where a pool only passes on a worker's exception, the worker's."""
+    before, _, last = output.rpartition(_HEADER)
+    if (remote := _FROM_A_WORKER.findall(before)) and before.rstrip().endswith(_PASSED_ON):
+        last = remote[-1].rpartition(_HEADER)[2]
+    found = _FRAME.findall(last)
     return [Call(os.path.basename(file), name.strip(), int(line)) for file, line, name in found]
