@@ -7,7 +7,6 @@ from functools import cache
 from lastgasp.binaries.builds import Build
 from lastgasp.binaries.elf import ElfFile, NotElf
 from lastgasp.binaries.wheels import tagged_python
-from lastgasp.check import requirements
 from lastgasp.check.files import File, find_binaries
 from lastgasp.check.records import Records
 from lastgasp.check.resolution import Resolution
@@ -15,6 +14,7 @@ from lastgasp.environment.inventory import visible_distributions
 from lastgasp.environment.survey import Survey
 from lastgasp.knowledge.cuda import cuda_library
 from lastgasp.knowledge.runtimes import runtime_named
+from lastgasp.packages import requirements
 from lastgasp.packages.distributions import Distribution, canonical, distributions_in
 from lastgasp.packages.ownership import Owners
 from lastgasp.record.binaries import Binaries, Binary

@@ -39,6 +39,21 @@ _SHRINK: list[Pass] = [
 ]
 
 
+_ACTIVITIES: dict[Pass, str] = {
+    unused.drop_unused: "Dropping what is not used",
+    unused.drop_unexecuted: "Dropping the code that never ran",
+    literals.use_seen_values: "Putting in the values that were seen",
+    loops.roll_repeats: "Rolling repeated lines into loops",
+}
+
+
+def activity(step: Pass) -> str:
+    """For the progress line: `delete_statements` is "Deleting statements"."""
+    verb, *rest = step.__name__.split("_")
+    stem = verb + "p" if verb.endswith("p") else verb.removesuffix("e")
+    return _ACTIVITIES.get(step) or " ".join([f"{stem.capitalize()}ing", *rest])
+
+
 def shrink(search: Search, announce: Callable[[str], None], prepare: Callable[[str], None]) -> None:
     """Run passes until none helps. The result is `search.best`.
 
@@ -47,7 +62,7 @@ def shrink(search: Search, announce: Callable[[str], None], prepare: Callable[[s
 
     def run(passes: Sequence[Pass]) -> None:
         for step in passes:
-            announce(step.__name__.replace("_", " ").capitalize())
+            announce(activity(step))
             search.run(step)
 
     def run_rounds(passes: Sequence[Pass]) -> None:
@@ -59,7 +74,7 @@ def shrink(search: Search, announce: Callable[[str], None], prepare: Callable[[s
                 return
 
     whole = search.text
-    announce("Replay the library calls")
+    announce("Replaying the library calls")
     if search.run(replay_calls):
         run_rounds([])
         if syntax.count_statements(syntax.parse(search.best)) <= _SMALL:

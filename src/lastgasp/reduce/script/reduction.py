@@ -17,6 +17,7 @@ from lastgasp.reduce.script import plan, syntax
 from lastgasp.reduce.script.bundle import bundle
 from lastgasp.reduce.script.oracle import TrialOracle
 from lastgasp.reduce.script.program import Program, find_program, read_script
+from lastgasp.reduce.script.requirements import requirements_for
 from lastgasp.reduce.script.search import Search
 from lastgasp.reduce.script.validity import Validity
 from lastgasp.trials import Baseline, OutOfTime, Rate, Runner
@@ -46,12 +47,11 @@ class ScriptReduction:
     def reproducer(self, crash: Crash, file_name: str = "reproduce.py") -> Reproducer | None:
         if self.text is None:
             return None
-        packages = (p for p in crash.packages if p.version and p.name != "cpython")
         return Reproducer(
             script=masked(self.text),
             file_name=file_name,
             command=["python", file_name, *mask_command(self.arguments)],
-            requirements=sorted(f"{package.name}=={package.version}" for package in packages),
+            requirements=requirements_for(self.text, crash),
         )
 
     def record(

@@ -1,0 +1,56 @@
+"""The pins with which someone else can have the crash."""
+
+import ast
+from collections.abc import Iterable, Iterator
+
+from lastgasp.knowledge.frames import CPYTHON
+from lastgasp.packages.distributions import Distribution, canonical, distributions_in
+from lastgasp.packages.requirements import marker_values, requirements
+from lastgasp.record.crash import Crash
+from lastgasp.record.process import Package
+from lastgasp.reduce.script import syntax
+
+
+def requirements_for(script: str, crash: Crash) -> list[str]:
+    """What the script imports and what had code in the process, with all that these depend on."""
+    environment = crash.environment
+    if not (environment and environment.python and environment.python.search_path):
+        return _pins(crash.packages)
+    sites = reversed(environment.python.search_path)
+    installed = {each.package.name: each for site in sites for each in distributions_in(site)}
+    modules, markers = set(_imports(script)), marker_values(environment.python)
+    names = {name for name, each in installed.items() if any(_has(each, m) for m in modules)}
+    names |= {package.name for package in crash.packages}
+    pending = list(names)
+    while pending:
+        if distribution := installed.get(pending.pop()):
+            needed = {canonical(need.name) for need in requirements(distribution, markers)}
+            pending += needed - names
+            names |= needed
+    not_for_pip = {p.name for p in environment.conda_packages} - set(installed)
+    packages = {p.name: p for p in (*crash.packages, *environment.packages)}
+    return _pins(packages[name] for name in names - not_for_pip if name in packages)
+
+
+def everything_installed(crash: Crash) -> list[str]:
+    """For a command with no script to read. An index would not have an editable project."""
+    packages = (crash.environment and crash.environment.packages) or crash.packages
+    return _pins(package for package in packages if not package.editable)
+
+
+def _pins(packages: Iterable[Package]) -> list[str]:
+    return sorted(f"{p.name}=={p.version}" for p in packages if p.version and p.name != CPYTHON)
+
+
+def _imports(script: str) -> Iterator[str]:
+    for node in ast.walk(syntax.parse(script)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            yield node.module.partition(".")[0]
+
+
+def _has(distribution: Distribution, module: str) -> bool:
+    """Many wheels list their files, and not their top-level names."""
+    listed = (f"\n{module}{after}".encode() in distribution.listing for after in "/.")
+    return module in distribution.top_level or any(listed)
