@@ -138,6 +138,55 @@ def test_an_interrupt_shows_what_is_known_and_removes_the_environments(index, pr
     assert not list(index.built.iterdir())
 
 
+def test_the_same_command_resumes_without_repeating_a_run(index, program, tmp_path):
+    log = tmp_path / "runs.log"
+    log.touch()
+    noted = f"with open({str(log)!r}, 'a') as log: log.write(VERSION)\n"
+    held = f"import time\nwhile 'go' not in open({str(log)!r}).read(): time.sleep(0.05)\n"
+    index.add("lib", "1", noted + FINE)
+    index.add("lib", "2", noted + CRASH)
+    index.add("lib", "3", noted + held + FINE)
+    command = [*LASTGASP, "bisect", "--writable", log, "lib", *program("lib==2")]
+    pipes = {"cwd": tmp_path, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **pipes) as child:
+        deadline = time.monotonic() + 120
+        while time.monotonic() < deadline and "3" not in log.read_text():
+            time.sleep(0.05)
+        child.send_signal(signal.SIGINT)
+        child.communicate(timeout=60)
+    assert child.returncode == 130
+    log.write_text("go")
+    again = subprocess.run(command, timeout=180, **pipes)
+    assert again.returncode == 0 and "Resum" in again.stderr
+    assert "lib==3" in again.stdout and "2" not in log.read_text()
+
+
+def investigated(lastgasp, command):
+    skipped = ("--skip", "reduction", "--skip", "environment-check", "--no-memcheck")
+    done = lastgasp("investigate", *skipped, *command, seconds=240)
+    return done, next(each for each in done.crash["experiments"] if each["name"] == "release")
+
+
+def test_an_investigation_ends_with_the_command_for_every_pin(index, program, lastgasp):
+    for version in "12":
+        index.add("dep", version)
+    index.add("lib", "1", CRASH)
+    index.add("lib", "2", FINE, needs=["dep>=2"])
+    done, release = investigated(lastgasp, program("lib==1", "dep==1"))
+    assert release["package"] == "lib" and release["result"].startswith("With lib 2 it runs")
+    assert done.result["install_command"].endswith("--no-deps lib==2 dep==2")
+    assert done.result["install_command"] in done.stdout
+
+
+def test_an_investigation_blames_no_release_for_what_it_drags_along(index, program, lastgasp):
+    for version in "12":
+        index.add("partner", version, f"RISKY = {version == '1'}")
+    index.add("lib", "1", WITH_PARTNER)
+    index.add("lib", "2", WITH_PARTNER, needs=["partner>=2"])
+    _, release = investigated(lastgasp, program("lib==1", "partner==1"))
+    assert (release["package"], release["pins"]) == (None, ["lib==2", "partner==2"])
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

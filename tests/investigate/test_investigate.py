@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -84,6 +85,39 @@ def test_spawn_for_fork_finds_a_cause_that_one_capture_cannot(investigate):
     assert conclusion(outcome) == ("fork-unsafety", "faulty", "confirmed", ["fix"])
 
 
+def test_a_worker_that_cannot_start_under_spawn_is_no_cure(investigate):
+    outcome = investigate(
+        """
+        import multiprocessing
+        if __name__ == "__main__":
+            def work(): native.null_read(0)
+            child = multiprocessing.get_context("fork").Process(target=work)
+            child.start(); child.join()
+        """,
+        *QUICK,
+    )
+    assert effects(outcome)["spawn"] == "earlier"
+    assert conclusion(outcome) == ("null-dereference", "faulty", "likely", [])
+
+
+def test_a_change_that_turns_the_crash_into_an_exception_says_so_and_is_no_fix(investigate):
+    outcome = investigate(
+        """
+        import concurrent.futures, multiprocessing
+        owner = os.getpid()
+        def work():
+            if owner != os.getpid(): native.null_read(0)
+            raise ValueError("empty")
+        if __name__ == "__main__":
+            fork = multiprocessing.get_context("fork")
+            concurrent.futures.ProcessPoolExecutor(1, fork).submit(work).result()
+        """,
+        *QUICK,
+    )
+    assert conclusion(outcome)[3] == ["workaround"]
+    assert "then raises ValueError: empty" in outcome.diagnosis["remedies"][0]["summary"]
+
+
 def test_a_change_that_makes_it_fail_earlier_is_no_cure(investigate):
     outcome = investigate("assert gc.isenabled()\nnative.null_read(0)", *QUICK)
     assert effects(outcome)["collector-off"] == "earlier"
@@ -132,6 +166,33 @@ def test_a_folder_with_other_files_is_refused(investigate, tmp_path):
     (tmp_path / "mine" / "report.md").write_text("my notes")
     assert investigate("native.null_read(0)", "--output", "mine").returncode == 2
     assert (tmp_path / "mine" / "report.md").read_text() == "my notes"
+
+
+def test_an_earlier_folder_keeps_edits_and_loses_what_is_stale(lastgasp, tmp_path):
+    def investigate(script, *options):
+        options += ("--output", "out", "--skip", "releases", "--no-memcheck")
+        return lastgasp("investigate", *options, "--", sys.executable, script, seconds=240)
+
+    cell = {"cell_type": "code", "source": "import ctypes\nsize = 3\nctypes.string_at(0)"}
+    (tmp_path / "cells.ipynb").write_text(json.dumps({"nbformat": 4, "cells": [cell]}))
+    assert investigate("cells.ipynb").crash["signal"] == "SIGSEGV"
+    script = tmp_path / "out" / "reproduce.py"
+    reduced = script.read_text()
+    assert "string_at" in reduced and "size" not in reduced
+    assert "would overwrite" in investigate("out/reproduce.py").stderr
+    script.write_text("# mine")
+    assert "was edited" in investigate("cells.ipynb").stderr and script.read_text() == "# mine"
+    script.write_text(reduced)
+    assert investigate("cells.ipynb", "--skip", "reduction").returncode == 0
+    assert not script.exists()
+    assert f"pytest=={pytest.__version__}" in (tmp_path / "out" / "requirements.txt").read_text()
+
+
+def test_a_saved_crash_that_took_longer_than_the_budget_is_told_first(lastgasp):
+    lastgasp.script("import ctypes, time\ntime.sleep(1.5)\nctypes.string_at(0)")
+    outcome = lastgasp("investigate", "--budget", "1", "--", sys.executable, "program.py")
+    assert outcome.stderr.startswith("The last saved crash of this command came after")
+    assert (outcome.returncode, outcome.result["stopped"]) == (1, "error")
 
 
 def test_ctrl_c_gives_what_it_has_and_the_same_command_resumes(investigate, tmp_path):

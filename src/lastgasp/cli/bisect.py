@@ -10,13 +10,17 @@ import sys
 from lastgasp.bisect import Allowed, commands
 from lastgasp.bisect.conclusions import record_on
 from lastgasp.bisect.good_env.files import read_listing
-from lastgasp.cli.output import check_json_path, print_note, write_json
+from lastgasp.cli.output import (
+    check_json_path,
+    protect_inputs,
+    save_crashes,
+    write_json,
+)
 from lastgasp.cli.trial_options import add_trial_options, open_runner, trial_of
 from lastgasp.errors import LastgaspError
 from lastgasp.record.bisection import Bisection
 from lastgasp.render.bisection import format_bisection
 from lastgasp.render.text import Screen, write
-from lastgasp.store import save
 from lastgasp.trials import NotReproduced, OutOfTime, Trial
 
 _USAGE = """%(prog)s [--json FILE] [OPTIONS] [NAME...] -- COMMAND...
@@ -52,6 +56,7 @@ def execute(options: argparse.Namespace) -> int:
     names, trial = _split_words(options)
     _check_usage(options, names)
     check_json_path(options.json)
+    protect_inputs(options.json, [*trial.command, options.good_env or ""])
     result, failure = Bisection(), None
     try:
         _search(options, names, trial, result)
@@ -61,7 +66,9 @@ def execute(options: argparse.Namespace) -> int:
         result.stopped = "interrupt"
     except LastgaspError as error:
         result.stopped, failure = None if isinstance(error, NotReproduced) else "error", error
-    saved = _save(result)
+    for crash in result.crashes:
+        record_on(crash, result)
+    saved = save_crashes(result.crashes)
     write_json(options.json, result)
     if result.matrix or not failure:
         write(sys.stdout, format_bisection(result, Screen.of(sys.stdout), saved=saved))
@@ -105,14 +112,3 @@ def _check_usage(options: argparse.Namespace, names: list[str]) -> None:
         raise LastgaspError("--git needs --good and --bad.", "Add: --good REV --bad REV")
     if not options.git and (options.good or options.bad or options.build):
         raise LastgaspError("--good, --bad and --build go with --git.", "Add: --git REPO")
-
-
-def _save(result: Bisection) -> bool:
-    try:
-        for crash in result.crashes:
-            record_on(crash, result)
-            save(crash)
-    except LastgaspError as error:
-        print_note(error.problem, error.next_step)
-        return False
-    return True

@@ -101,10 +101,7 @@ def _show_crashes(crashes: list[Crash]) -> None:
     from lastgasp.render.terminal import print_crash
 
     for crash in crashes:
-        try:
-            saved = bool(store.save(crash))
-        except LastgaspError as error:
-            saved = False
-            crash.notes.append(str(error))
-        print_crash(crash, sys.stdout, saved=saved)
+        if failure := store.try_save(crash):
+            crash.notes.append(str(failure))
+        print_crash(crash, sys.stdout, saved=failure is None)
         write(sys.stdout, [""])

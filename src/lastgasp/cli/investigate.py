@@ -3,14 +3,20 @@
 Reruns the program in a sandbox with one thing changed at a time, tries the nearest releases of the
 suspects in throw-away environments, and shrinks the script. Nothing of yours is changed. After
 Ctrl-C or when the budget runs out it reports what it has, and the same command goes on from there.
+The status is 1 if the program does not crash.
 """
 
 import argparse
 import sys
 
-from lastgasp import store
-from lastgasp.cli.output import check_json_path, print_error, write_json
-from lastgasp.cli.trial_options import add_trial_options, open_runner, trial_of
+from lastgasp.cli.output import (
+    check_json_path,
+    print_error,
+    protect_inputs,
+    save_crashes,
+    write_json,
+)
+from lastgasp.cli.trial_options import add_trial_options, keeping_evidence, open_runner, trial_of
 from lastgasp.errors import LastgaspError
 from lastgasp.investigate.case import Case
 from lastgasp.investigate.experiments import NAMES
@@ -23,6 +29,7 @@ _BUDGET = 600
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [-h] [--json FILE] [OPTIONS] -- COMMAND..."
     parser.add_argument(
         "--output",
         metavar="FOLDER",
@@ -37,22 +44,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"leave one out: {', '.join(NAMES)}. Only `releases` contacts your package index",
     )
     add_trial_options(parser, _BUDGET)
-    parser.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND")
+    parser.add_argument("command", nargs="...", metavar="COMMAND", help="the program and arguments")
 
 
 def execute(options: argparse.Namespace) -> int:
     check_json_path(options.json)
     trial = trial_of(options.command)
+    protect_inputs(options.json, [*trial.command])
     if options.output:
-        check_folder(options.output)
-    result = Investigation()
+        check_folder(options.output, trial.command)
+    with open_runner(options, [options.output] if options.output else []) as runner:
+        with keeping_evidence(runner, options.json):
+            case = open_case(runner, trial)
+        run_experiments(case, options.skip)
+    result = Investigation(trials=runner.count, install_command=case.install_command)
     try:
-        with open_runner(options, [options.output] if options.output else []) as runner:
-            try:
-                case = open_case(runner, trial)
-                run_experiments(case, options.skip)
-            finally:
-                result.trials = runner.count
         _keep(case, result, options.output)
     finally:
         write_json(options.json, result)
@@ -64,12 +70,7 @@ def _keep(case: Case, result: Investigation, output: str | None) -> None:
     result.crashes = [case.crash, *case.other_captures]
     result.stopped = case.stopped
     result.boundaries = case.crash.boundaries
-    try:
-        for crash in result.crashes:
-            store.save(crash)
-        result.saved = True
-    except LastgaspError as error:
-        print_error(error)
+    result.saved = save_crashes(result.crashes)
     try:
         result.folder = str(write_folder(case.crash, output))
     except LastgaspError as error:

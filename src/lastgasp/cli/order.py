@@ -7,14 +7,17 @@ import argparse
 import os
 import sys
 
-from lastgasp.cli.output import check_json_path, print_note, write_json
-from lastgasp.cli.trial_options import add_trial_options, open_runner, trial_of
+from lastgasp.cli.output import (
+    check_json_path,
+    protect_inputs,
+    save_crashes,
+    write_json,
+)
+from lastgasp.cli.trial_options import add_trial_options, keeping_evidence, open_runner, trial_of
 from lastgasp.errors import LastgaspError
 from lastgasp.order import find_order
-from lastgasp.record.crash import Crash, Result
 from lastgasp.render.order import format_order
 from lastgasp.render.text import Screen, write
-from lastgasp.store import save
 
 _LARGEST_LIST = 64 << 20
 _LIST_HINT = "Give a file with one node id a line, such as tests/test_io.py::test_read."
@@ -36,15 +39,11 @@ def execute(options: argparse.Namespace) -> int:
     if options.command in ([], ["--"]):
         raise LastgaspError("There is no command to run.", "End with: -- python -m pytest")
     trial = trial_of(options.command)
+    protect_inputs(options.json, [*trial.command, options.tests or ""])
     tests = None if options.tests is None else _read_tests(options.tests)
-    with open_runner(options) as runner:
-        try:
-            result = find_order(runner, trial, tests)
-        except LastgaspError as error:
-            partial = Result(crashes=runner.references[:1], trials=runner.count, notes=[str(error)])
-            write_json(options.json, partial)
-            raise
-    saved = _save(result.crashes[0])
+    with open_runner(options) as runner, keeping_evidence(runner, options.json):
+        result = find_order(runner, trial, tests)
+    saved = save_crashes(result.crashes[:1])
     write_json(options.json, result)
     write(sys.stdout, format_order(result, Screen.of(sys.stdout), saved=saved))
     return 130 if result.stopped == "interrupt" else 0
@@ -62,12 +61,3 @@ def _read_tests(path: str) -> list[str]:
     if not tests:
         raise LastgaspError(f"{path} names no test.", _LIST_HINT)
     return tests
-
-
-def _save(crash: Crash) -> bool:
-    try:
-        save(crash)
-    except LastgaspError as error:
-        print_note(str(error))
-        return False
-    return True

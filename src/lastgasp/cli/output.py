@@ -10,6 +10,7 @@ from lastgasp.errors import LastgaspError
 TYPE_CHECKING = False  # `run` starts before every program, and `typing` is slow to import
 if TYPE_CHECKING:
     from lastgasp.record.base import Record
+    from lastgasp.record.crash import Crash
 
 
 def print_error(error: LastgaspError) -> None:
@@ -21,6 +22,15 @@ def print_note(*lines: str) -> None:
     from lastgasp.render.text import inert, write
 
     write(sys.stderr, ["lastgasp: " + inert(lines[0]), *map(inert, lines[1:])])
+
+
+def save_crashes(crashes: list[Crash]) -> bool:
+    """Whether all were saved. If not, stderr says why."""
+    from lastgasp.store import try_save
+
+    if failure := try_save(*crashes):
+        print_error(failure)
+    return failure is None
 
 
 def check_json_path(path: str | None) -> None:

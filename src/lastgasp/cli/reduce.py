@@ -10,22 +10,23 @@ import os
 import sys
 from pathlib import Path
 
-from lastgasp import store
-from lastgasp.cli.output import check_json_path, print_note, write_file, write_json
-from lastgasp.cli.trial_options import add_trial_options, open_runner, trial_of
+from lastgasp.cli.output import (
+    check_json_path,
+    protect_inputs,
+    save_crashes,
+    write_file,
+    write_json,
+)
+from lastgasp.cli.trial_options import add_trial_options, keeping_evidence, open_runner, trial_of
 from lastgasp.errors import LastgaspError
-from lastgasp.record.crash import Result
-from lastgasp.record.scripts import ScriptResult
 from lastgasp.render.text import Screen, write
-from lastgasp.trials import NotReproduced, OutOfTime, Trial
+from lastgasp.trials import Trial
 
 _INTERRUPTED = 130
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = (
-        "%(prog)s [-h] [--json FILE] --output FILE [--input PATH] [OPTIONS] -- COMMAND..."
-    )
+    parser.usage = "%(prog)s [-h] [--json FILE] --output FILE [OPTIONS] -- COMMAND..."
     parser.add_argument("--output", required=True, metavar="FILE", help="where the result goes")
     parser.add_argument(
         "--input", metavar="PATH", help="reduce this file or folder of data, and not the script"
@@ -37,16 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> int:
     check_json_path(options.json)
     trial = trial_of(options.command)
-    try:
-        stopped = (_script if options.input is None else _input)(options, trial)
-    except NotReproduced as absence:
-        write_json(options.json, Result(trials=len(absence.results)))
-        raise
-    except (OutOfTime, KeyboardInterrupt) as stop:
-        stopped = "budget" if isinstance(stop, OutOfTime) else "interrupt"
-        write_json(options.json, ScriptResult(stopped=stopped))
-        print_note("Stopped before the crash was seen.", "The same command resumes.")
-        return _INTERRUPTED if stopped == "interrupt" else 1
+    protect_inputs(options.json, [*trial.command])
+    stopped = (_script if options.input is None else _input)(options, trial)
     return _INTERRUPTED if stopped == "interrupt" else 0
 
 
@@ -55,9 +48,10 @@ def _input(options: argparse.Namespace, trial: Trial) -> str | None:
     from lastgasp.render.inputs import format_input_reduction
 
     _check_apart("--json", options.json, [Path(options.input), Path(options.output)])
-    with open_runner(options, [options.output]) as runner:
+    with open_runner(options, [options.output]) as runner, keeping_evidence(runner, options.json):
         result = reduce_input(runner, trial, options.input, options.output)
-    _save(result, options.json)
+    save_crashes(result.crashes)
+    write_json(options.json, result)
     write(sys.stdout, format_input_reduction(result, Screen.of(sys.stdout)))
     return result.stopped
 
@@ -75,11 +69,12 @@ def _script(options: argparse.Namespace, trial: Trial) -> str | None:
         content = notebook.from_script(text) if options.output.endswith(".ipynb") else text
         write_file(options.output, content.encode())
 
-    with open_runner(options, [options.output]) as runner:
+    with open_runner(options, [options.output]) as runner, keeping_evidence(runner, options.json):
         baseline = runner.baseline(program.trial(trial))
         reduction = reduce_script(runner, baseline, program=program, on_best=keep)
     result = reduction.record(program, baseline, options.output, runner.count)
-    saved = _save(result, options.json)
+    saved = save_crashes(result.crashes)
+    write_json(options.json, result)
     write(sys.stdout, format_script_reduction(result, Screen.of(sys.stdout), saved=saved))
     return result.stopped
 
@@ -91,12 +86,3 @@ def _check_apart(option: str, path: str | None, others: list[Path]) -> None:
             raise LastgaspError(
                 f"{option} {path} would overwrite {other}.", "Give a new file, such as small.py."
             )
-
-
-def _save(result: Result, json_path: str | None) -> bool:
-    write_json(json_path, result)
-    try:
-        return bool([store.save(crash) for crash in result.crashes])
-    except LastgaspError as error:
-        print_note(error.problem, error.next_step)
-        return False

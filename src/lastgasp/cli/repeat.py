@@ -8,11 +8,14 @@ import argparse
 import sys
 from contextlib import closing
 
-from lastgasp import store
-from lastgasp.cli.output import check_json_path, print_note, write_json
+from lastgasp.cli.output import (
+    check_json_path,
+    protect_inputs,
+    save_crashes,
+    write_json,
+)
 from lastgasp.cli.trial_options import add_trial_options, count, open_runner, trial_of
 from lastgasp.errors import LastgaspError
-from lastgasp.record.trials import Repetition
 from lastgasp.render.repeat import format_repetition
 from lastgasp.render.text import Screen, write
 from lastgasp.trials import OutOfTime, Runner, Trial
@@ -23,7 +26,7 @@ INTERRUPTED = 130
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [-h] [--json FILE] [--times N] [--budget TIME] [OPTIONS] -- COMMAND..."
+    parser.usage = "%(prog)s [-h] [--json FILE] [OPTIONS] -- COMMAND..."
     parser.add_argument(
         "--times",
         type=count,
@@ -37,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> int:
     check_json_path(options.json)
     trial = trial_of(options.command).but(memcheck=bool(options.memcheck))
+    protect_inputs(options.json, [*trial.command])
     times = options.times or (None if options.budget else TIMES)
     tally = Tally()
     stopped, resumed, failure = None, 0, None
@@ -54,7 +58,7 @@ def execute(options: argparse.Namespace) -> int:
         stopped, failure = "error", error
     result = tally.result()
     result.stopped, result.resumed, result.memcheck = stopped, resumed, trial.memcheck
-    saved = _save(result)
+    saved = save_crashes(result.crashes)
     write_json(options.json, result)
     if tally.runs or not failure:
         write(sys.stdout, format_repetition(result, Screen.of(sys.stdout), saved=saved))
@@ -70,13 +74,3 @@ def _repeat(runner: Runner, trial: Trial, times: int | None, tally: Tally) -> No
             tally.add(result)
             left = f", {times - tally.runs} to go" if times else ""
             runner.status(f"{tally.crashed} of {tally.runs} runs crashed{left}")
-
-
-def _save(result: Repetition) -> bool:
-    try:
-        for crash in result.crashes:
-            store.save(crash)
-    except LastgaspError as error:
-        print_note(error.problem, error.next_step)
-        return False
-    return True

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from lastgasp.cli.output import print_note
-from lastgasp.errors import LastgaspError
 from lastgasp.record.crash import Crash
 from lastgasp.runner.events import CrashBegan, Crashed, Event, Note
 
@@ -30,7 +29,9 @@ class Reporter:
             self.note(event.text)
 
     def report(self, crash: Crash) -> None:
-        problem = _save(crash)
+        from lastgasp.store import try_save
+
+        problem = str(failure) if (failure := try_save(crash)) else None
         try:
             self._print(crash, saved=problem is None)
         except Exception as error:
@@ -53,16 +54,3 @@ class Reporter:
         else:
             print_crash(crash, sys.stderr, saved=saved, command=self._command)
         sys.stderr.flush()
-
-
-def _save(crash: Crash) -> str | None:
-    """Returns why it could not be saved."""
-    try:
-        from lastgasp.store import save
-
-        save(crash)
-    except LastgaspError as error:
-        return str(error)
-    except Exception as error:
-        return f"The crash could not be saved: {type(error).__name__}: {error}"
-    return None

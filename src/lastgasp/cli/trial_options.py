@@ -10,10 +10,12 @@ import signal
 import sys
 from collections.abc import Iterator, Sequence
 
+from lastgasp.cli.output import save_crashes, write_json
 from lastgasp.errors import LastgaspError
+from lastgasp.record.trials import Unfinished
 from lastgasp.render.progress import Progress, duration
 from lastgasp.runner.problems import start_failure
-from lastgasp.trials import Options, Runner, Trial
+from lastgasp.trials import NotReproduced, Options, OutOfTime, Runner, Trial
 
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
 _MOST_JOBS = 1024
@@ -98,6 +100,24 @@ def open_runner(options: argparse.Namespace, outputs: Sequence[str] = ()) -> Ite
             yield runner
     finally:
         signal.signal(signal.SIGTERM, before)
+
+
+@contextlib.contextmanager
+def keeping_evidence(runner: Runner, json_path: str | None) -> Iterator[None]:
+    """If the block gives up, the crash that was seen is saved, and `--json` tells the reason."""
+    try:
+        yield
+    except (LastgaspError, KeyboardInterrupt) as stop:
+        result = Unfinished(crashes=runner.references[:1], trials=runner.count, notes=[str(stop)])
+        if isinstance(stop, KeyboardInterrupt):
+            result.stopped, result.notes = "interrupt", ["Interrupted. The same command resumes."]
+            runner.note(result.notes[0])
+        elif not isinstance(stop, NotReproduced):
+            result.stopped = "budget" if isinstance(stop, OutOfTime) else "error"
+        if result.crashes and save_crashes(result.crashes):
+            runner.note(f"The crash is saved: lastgasp show {result.crashes[0].id}")
+        write_json(json_path, result)
+        raise
 
 
 def _settings(options: argparse.Namespace, outputs: list[str]) -> Options:

@@ -1,12 +1,13 @@
 """The state of an investigation, and what an experiment offers to it."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from lastgasp.diagnosis import conclude
 from lastgasp.diagnosis.evidence import Evidence
 from lastgasp.record.crash import Crash
 from lastgasp.record.experiments import Experiment
+from lastgasp.reduce.script import Program
 from lastgasp.trials import Baseline, Runner
 
 
@@ -19,6 +20,10 @@ class Case:
     other_captures: list[Crash] = field(default_factory=list)
     stopped: str | None = None
     """`budget` or `interrupt`, if an experiment was cut short or left out."""
+    program: Program | None = None
+    """The script or notebook that the command runs, if it has one that can be read."""
+    install_command: str | None = None
+    """Installs the release that was found to be safe."""
 
     @property
     def evidence(self) -> Evidence:
@@ -28,6 +33,13 @@ class Case:
     def plain(self) -> Baseline:
         """The runs without memcheck, if the crash came in those."""
         return self.baseline.without_memcheck or self.baseline
+
+    @property
+    def strictest(self) -> Baseline:
+        """Under the checker once it has caught the error, which a moved heap can hide without."""
+        if self.crash.memcheck and self.crash.memcheck.misuse:
+            return replace(self.baseline, trial=self.baseline.trial.but(memcheck=True))
+        return self.baseline
 
     @property
     def confirmed(self) -> bool:

@@ -1,44 +1,78 @@
 """The folder that an investigation leaves: the reproducer, its requirements and the reports."""
 
+import hashlib
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from lastgasp import report, store
 from lastgasp.errors import LastgaspError
+from lastgasp.packages.distributions import list_folder, read_file
 from lastgasp.record.crash import Crash
+from lastgasp.reduce.script.requirements import everything_installed
 from lastgasp.store.atomic import write_atomically
 
 _MARK = ".lastgasp-investigation"
+"""Holds a digest of each file that was written, to tell it from one of the user's."""
+_FILES = ("report.md", "report.html", "reproduce.py", "requirements.txt", "fix.txt")
+_NEW_FOLDER = "Give --output a new or empty folder."
 
 
-def check_folder(path: str) -> None:
+def check_folder(path: str, command: Sequence[str] = ()) -> None:
     """Refuse a folder whose files could be overwritten, before any work is done."""
     folder = Path(path)
-    if folder.exists() and not (folder / _MARK).exists():
-        if not folder.is_dir() or any(folder.iterdir()):
-            raise LastgaspError(f"{path} already exists.", "Give --output a new or empty folder.")
-    elif not os.access(next(p for p in folder.absolute().parents if p.exists()), os.W_OK):
-        raise LastgaspError(f"{path} cannot be created.", "Give --output another folder.")
+    if os.path.lexists(path) and not os.path.exists(folder / _MARK) and not _is_empty(path):
+        raise LastgaspError(f"{path} already exists.", _NEW_FOLDER)
+    nearest = next(p for p in (folder, *folder.absolute().parents) if os.path.exists(p))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise LastgaspError(f"{path} cannot be written to.", "Give --output another folder.")
+    used = set(map(os.path.realpath, command))
+    for file in (folder / name for name in _FILES if os.path.lexists(folder / name)):
+        if os.path.realpath(file) in used:
+            raise LastgaspError(f"--output {path} would overwrite {file}.", _NEW_FOLDER)
+        if _digest(read_file(str(file))) not in read_file(str(folder / _MARK)).decode("latin-1"):
+            raise LastgaspError(f"{file} was edited, and would be overwritten.", _NEW_FOLDER)
 
 
 def write_folder(crash: Crash, path: str | None) -> Path:
     folder = Path(path) if path else store.folder() / "investigations" / crash.id
-    files = {"report.md": report.markdown(crash), "report.html": report.html(crash), _MARK: ""}
+    check_folder(str(folder))
+    files = {"report.md": report.markdown(crash), "report.html": report.html(crash)}
     if reproducer := crash.reproducer:
-        files[os.path.basename(reproducer.file_name)] = reproducer.script
+        files["reproduce.py"] = reproducer.script
         files["requirements.txt"] = _lines(reproducer.requirements)
+    elif installed := everything_installed(crash):
+        files["requirements.txt"] = _lines(installed)
     if pins := next((r.pins for r in crash.diagnosis.remedies if r.verified and r.pins), None):
         files["fix.txt"] = _lines(pins)
     try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for name, text in files.items():
-            write_atomically(folder / name, text.encode(errors="backslashreplace"), durable=False)
+        _replace(folder, {n: text.encode(errors="backslashreplace") for n, text in files.items()})
     except OSError as error:
         raise LastgaspError(
             f"The reports could not be written to {folder}: {error.strerror}.",
             f"Make them with: lastgasp report {crash.id}",
         ) from None
     return folder
+
+
+def _is_empty(path: str) -> bool:
+    return os.path.isdir(path) and not list_folder(path)
+
+
+def _replace(folder: Path, files: dict[str, bytes]) -> None:
+    """An earlier investigation's fix or reproducer must not pass for this one's."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with open(folder / _MARK, "a") as mark:
+        mark.write(_lines([_digest(data) for data in files.values()]))
+    for name in _FILES:
+        if name in files:
+            write_atomically(folder / name, files[name], durable=False)
+        else:
+            (folder / name).unlink(missing_ok=True)
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
 
 
 def _lines(items: list[str]) -> str:

@@ -7,7 +7,9 @@ from collections.abc import Collection
 from lastgasp.errors import LastgaspError
 from lastgasp.investigate.case import Case, Proposal
 from lastgasp.investigate.experiments import NAMES, Propose, load
+from lastgasp.investigate.history import earlier_seconds
 from lastgasp.record.experiments import Experiment
+from lastgasp.reduce.script import Program, find_program
 from lastgasp.render.progress import duration
 from lastgasp.trials import Baseline, Outcome, OutOfTime, Runner, Trial
 from lastgasp.trials.baseline import summarise
@@ -20,6 +22,14 @@ _LEAST_COST = 0.5
 def open_case(runner: Runner, trial: Trial) -> Case:
     """Raises `NotReproduced`, or a clear error if one run outlasts the budget."""
     budget = runner.seconds_left
+    if (seconds := earlier_seconds(trial.command, runner.options.folder) or 0) > budget:
+        runner.note(
+            f"The last saved crash of this command came after {duration(seconds)}, which is longer "
+            f"than the budget of {duration(budget)}. Raise --budget, or make the run shorter."
+        )
+    if (program := _program_of(trial)) and program.is_notebook:
+        runner.note(f"Running the cells of {program.source} as a script, {program.path}.")
+        trial = program.trial(trial)
     runner.status("Running it once")
     try:
         first = runner.run(trial.but(memcheck=bool(runner.options.memcheck)))
@@ -40,7 +50,15 @@ def open_case(runner: Runner, trial: Trial) -> Case:
         if (so_far := summarise(trial, [first])) is None:
             raise
         baseline, stopped = so_far, "interrupt"
-    return Case(runner, baseline, (baseline.without_memcheck or baseline).crash, stopped=stopped)
+    crash = (baseline.without_memcheck or baseline).crash
+    return Case(runner, baseline, crash, stopped=stopped, program=program)
+
+
+def _program_of(trial: Trial) -> Program | None:
+    try:
+        return find_program(trial.command)
+    except LastgaspError:
+        return None
 
 
 def run_experiments(case: Case, skipped: Collection[str] = ()) -> None:

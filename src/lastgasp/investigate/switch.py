@@ -54,11 +54,14 @@ class Switch:
             )
         if experiment.cured:
             experiment.remedy, experiment.hides = self.remedy, self.hides
+        if experiment.effect == "exception" and self.remedy:
+            experiment.remedy = f"{self.remedy} The program then raises {verdict.result.problem}."
+            experiment.hides = True
         yield experiment
 
 
 def _with_agent(case: Case, switch: str) -> Trial:
-    options, trial = case.runner.options, case.baseline.trial
+    options, trial = case.runner.options, case.strictest.trial
     proof = f"{options.folder}/{_PROOF}"
     path = ":".join(filter(None, [_FOLDER, options.environment.get("PYTHONPATH")]))
     agent = files("lastgasp.agent").joinpath("switches.py").read_bytes()

@@ -7,21 +7,22 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from lastgasp.errors import LastgaspError
 from lastgasp.pytest_plugin.journal import Journal, writers
 from lastgasp.pytest_plugin.line import Notice
 from lastgasp.record.crash import Crash
 from lastgasp.render.terminal import crash_text
 from lastgasp.render.text import inert
 from lastgasp.render.words import headline
-from lastgasp.store import save
+from lastgasp.store import try_save
 
 _MOST_OUTPUT_BYTES = 1 << 20
 _RUNNERS = ("pytest", "pluggy")
 
 
 def of_crash(crash: Crash, folder: str, session: int) -> Notice:
-    saved = _save(crash)
+    if failure := try_save(crash):
+        crash.notes.append(str(failure))
+    saved = failure is None
     crash = _without_launcher(crash)
     pids = writers(folder)
     process = crash.process
@@ -67,15 +68,6 @@ def of_exit(journal: Journal, returncode: int, time: float) -> Notice:
         place=None,
         output=_output(journal),
     )
-
-
-def _save(crash: Crash) -> bool:
-    try:
-        save(crash)
-    except LastgaspError as error:
-        crash.notes.append(str(error))
-        return False
-    return True
 
 
 def _explain(crash: Crash) -> tuple[str, str]:

@@ -8,6 +8,8 @@ class Investigation(Result):
 
     folder: str | None = None
     """Where the reproducer and the reports are."""
+    install_command: str | None = None
+    """Installs the verified release, with every pin."""
     saved: bool = False
     stopped: str | None = None
     """`budget` or `interrupt`, if there was more to try."""

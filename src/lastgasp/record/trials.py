@@ -91,3 +91,10 @@ class Repetition(Result):
     resumed: int = 0
     """How many of the runs an earlier, unfinished command had made."""
     memcheck: bool = False
+
+
+class Unfinished(Result):
+    """Of a command that reruns the program and gave up before it had an answer."""
+
+    stopped: str | None = None
+    """`budget`, `interrupt` or `error`. Null if the program did not crash."""

@@ -65,9 +65,7 @@ def run(
 
 
 def _save(crash: Crash) -> None:
-    from lastgasp.store import save
+    from lastgasp.store import try_save
 
-    try:
-        save(crash)
-    except LastgaspError as error:
-        crash.notes.append(str(error))
+    if failure := try_save(crash):
+        crash.notes.append(str(failure))

@@ -5,10 +5,9 @@ from collections.abc import Callable, Sequence
 
 from lastgasp.analysis.sources import Sources
 from lastgasp.diagnosis import conclude
-from lastgasp.errors import LastgaspError
 from lastgasp.record.crash import Crash
 from lastgasp.record.threads import Frame
-from lastgasp.store import save
+from lastgasp.store import try_save
 
 
 class _Text(Sources):
@@ -56,8 +55,6 @@ def judge_again(crash: Crash, role: str) -> None:
 
 def keep(crash: Crash) -> str:
     """Save the crash, and say how to see it again or why that failed."""
-    try:
-        save(crash)
-    except LastgaspError as error:
-        return str(error)
+    if failure := try_save(crash):
+        return str(failure)
     return f"Saved as {crash.id}. All threads: lastgasp show {crash.id}"

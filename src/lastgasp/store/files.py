@@ -44,6 +44,20 @@ def save(crash: Crash) -> Path:
     return path
 
 
+def try_save(*crashes: Crash) -> LastgaspError | None:
+    """Save all that can be saved, and give the first failure. It must never cost the report."""
+    failure = None
+    for crash in crashes:
+        try:
+            save(crash)
+        except LastgaspError as error:
+            failure = failure or error
+        except Exception as error:
+            problem = f"The crash could not be saved: {type(error).__name__}: {error}."
+            failure = failure or LastgaspError(problem, "Please report this as a bug in lastgasp.")
+    return failure
+
+
 def file_id(crash_id: str) -> str:
     """An id as it is written in the name of a file."""
     return re.sub(r"[^0-9A-Za-z]", "_", crash_id)[:64]

@@ -2,17 +2,14 @@
 
 from collections.abc import Iterator
 
-from lastgasp.errors import LastgaspError
 from lastgasp.investigate.case import Case, Proposal
 from lastgasp.knowledge.phrases import count
 from lastgasp.record.experiments import Experiment
-from lastgasp.reduce.script import Program, find_program, reduce_script
+from lastgasp.reduce.script import Program, reduce_script
 
 
 def propose(case: Case) -> Proposal | None:
-    try:
-        program = find_program(case.baseline.trial.command)
-    except LastgaspError:
+    if (program := case.program) is None:
         return None
     return Proposal("Shrinking the script", 0, 0, lambda: _run(case, program))
 

@@ -1,14 +1,14 @@
 """Which package's version decides the crash, and which is the nearest release without it?"""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from lastgasp.bisect import Bisector, open_bisector
 from lastgasp.bisect.environments.interpreters import PYTHON
+from lastgasp.bisect.remedies import install_command, is_safe, remedy_of
 from lastgasp.investigate.case import Case, Proposal
 from lastgasp.knowledge.frames import CPYTHON
 from lastgasp.knowledge.phrases import USER, count
-from lastgasp.record.diagnosis import Remedy
+from lastgasp.record.bisection import Cell
 from lastgasp.record.experiments import Effect, Experiment
 from lastgasp.record.followup import Boundary
 from lastgasp.trials import OutOfTime
@@ -32,20 +32,26 @@ def propose(case: Case) -> Proposal | None:
 
 
 def _run(case: Case) -> Iterator[Experiment]:
-    baseline = case.baseline
-    if case.crash.memcheck and case.crash.memcheck.misuse:
-        # Another release also moves things in memory, which can hide the error from a plain run.
-        baseline = replace(baseline, trial=baseline.trial.but(memcheck=True))
+    baseline = case.strictest
     with case.runner.at_most(_SHARE_OF_TIME), open_bisector(case.runner, baseline) as bisector:
         for name in _suspects(case, bisector):
             try:
                 remedy = bisector.find_remedy([name])
             except OutOfTime:
                 case.stopped = "budget"
-                yield _experiment(bisector, name, next(iter(bisector.remedies), None), whole=False)
+                yield _experiment(case, bisector, name, whole=False)
                 return
             case.crash.boundaries = list(filter(None, map(_known_ends, bisector.boundaries)))
-            yield _experiment(bisector, name, remedy, whole=True)
+            experiment = _experiment(case, bisector, name, whole=True)
+            try:
+                if experiment.cured and _deserves_credit(bisector, name):
+                    experiment.package = _package(name)
+            except OutOfTime:
+                case.stopped = "budget"
+            except KeyboardInterrupt:
+                yield experiment
+                raise
+            yield experiment
             if remedy:
                 return
 
@@ -58,12 +64,11 @@ def _suspects(case: Case, bisector: Bisector) -> list[str]:
     return names + others[:_OFF_THE_STACK]
 
 
-def _experiment(bisector: Bisector, name: str, remedy: Remedy | None, *, whole: bool) -> Experiment:
+def _experiment(case: Case, bisector: Bisector, name: str, *, whole: bool) -> Experiment:
+    """A cure names no package yet if others moved with it."""
+    remedy, safe = next(iter(bisector.remedies), None), _safe_cell(bisector, name)
     cells = [cell for cell in bisector.matrix if cell.asked.get(name) and name in cell.pins]
     bad = [cell for cell in cells if cell.status == "bad"]
-    safe = next(
-        (cell for cell in reversed(cells) if remedy and _backs(cell.pins[name], remedy)), None
-    )
     effect: Effect
     if remedy and safe:
         effect = "exception" if safe.exception else "gone"
@@ -77,6 +82,8 @@ def _experiment(bisector: Bisector, name: str, remedy: Remedy | None, *, whole: 
         reason = "none could be installed and run" if whole else "the time ran out"
         result = f"No safe release of {name} was found: {reason}."
     cure = remedy if safe else None
+    if cure and cure.pins:
+        case.install_command = install_command(bisector.origin, cure.pins)
     return Experiment(
         name="release",
         hypothesis=f"Another release of {name} does not have the bug.",
@@ -84,16 +91,32 @@ def _experiment(bisector: Bisector, name: str, remedy: Remedy | None, *, whole: 
         result=result,
         runs=sum(cell.runs for cell in cells),
         crashes=sum(cell.crashes for cell in cells),
-        package=CPYTHON if name == PYTHON else name,
+        package=None if safe and _moved_with(safe, name) else _package(name),
         remedy=cure.summary if cure else None,
         pins=cure.pins if cure else [],
     )
 
 
-def _backs(version: str, remedy: Remedy) -> bool:
-    return (
-        any(pin.endswith(f"=={version}") for pin in remedy.pins) or f" {version}" in remedy.summary
-    )
+def _package(name: str) -> str:
+    return CPYTHON if name == PYTHON else name
+
+
+def _safe_cell(bisector: Bisector, name: str) -> Cell | None:
+    """The environment that the best remedy stands on."""
+    best = bisector.remedies[:1]
+    cells = (cell for cell in bisector.matrix if name in cell.asked and name in cell.pins)
+    return next((cell for cell in cells if is_safe(cell) and remedy_of(cell) in best), None)
+
+
+def _moved_with(cell: Cell, name: str) -> dict[str, str]:
+    return {} if name == PYTHON else {key: pin for key, pin in cell.pins.items() if key != name}
+
+
+def _deserves_credit(bisector: Bisector, name: str) -> bool:
+    """Not if the dependencies that the release brings stop the crash by themselves."""
+    cell = _safe_cell(bisector, name)
+    others = _moved_with(cell, name) if cell else {}
+    return not (others and bisector.bench.test(others, exact=True).passed)
 
 
 def _known_ends(boundary: Boundary) -> Boundary | None:
