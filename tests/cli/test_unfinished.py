@@ -40,3 +40,18 @@ def test_an_input_that_is_not_the_cause_still_gives_the_crash(lastgasp, tmp_path
     done = lastgasp("reduce", *options, "--", sys.executable, "program.py")
     assert done.returncode and done.result["stopped"] == "error" and done.result["trials"]
     assert lastgasp("show", done.crash["id"]).crash["signal"] == "SIGSEGV"
+
+
+def test_a_reduced_script_never_replaces_data(lastgasp, tmp_path):
+    (tmp_path / "program.py").write_text("import ctypes\nctypes.string_at(0)")
+    (tmp_path / "data.csv").write_text("a,b")
+    done = lastgasp("reduce", "--output", "data.csv", "--", sys.executable, "program.py")
+    assert (done.returncode, (tmp_path / "data.csv").read_text()) == (2, "a,b")
+
+
+def test_json_never_replaces_a_file_of_the_input_folder(tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "a.json").write_text("[1]")
+    options = ["--json", "data/a.json", "--input", "data", "--output", "small", "--", "true"]
+    done = subprocess.run([*LASTGASP, "reduce", *options], cwd=tmp_path, timeout=60)
+    assert (done.returncode, (tmp_path / "data" / "a.json").read_text()) == (2, "[1]")

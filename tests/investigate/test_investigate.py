@@ -5,9 +5,15 @@ import subprocess
 import sys
 import textwrap
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from lastgasp.investigate.case import Case
+from lastgasp.investigate.experiments import NAMES
+from lastgasp.investigate.switch import Switch
+from lastgasp.record.crash import Crash
+from lastgasp.trials import Baseline, Options, Trial
 from support.commands import LASTGASP
 
 QUICK = ("--skip", "releases", "--skip", "reduction")
@@ -208,3 +214,21 @@ def test_ctrl_c_gives_what_it_has_and_the_same_command_resumes(investigate, tmp_
     assert "Null pointer in faulty" in shown and "Interrupted" in shown
     again = subprocess.run(command, cwd=tmp_path, timeout=240, **pipes)
     assert again.returncode == 0 and "Resum" in again.stderr
+
+
+def test_a_pytest_command_gets_its_requirements_without_a_script(lastgasp, tmp_path):
+    (tmp_path / "test_it.py").write_text("import ctypes\ndef test_it(): ctypes.string_at(0)")
+    skipped = [f"--skip={name}" for name in NAMES if name != "reduction"]
+    command = [sys.executable, "-m", "pytest"]
+    outcome = lastgasp("investigate", *skipped, "--output", "out", "--", *command, seconds=240)
+    assert outcome.returncode == 0 and not (tmp_path / "out" / "reproduce.py").exists()
+    assert f"pytest=={pytest.__version__}" in (tmp_path / "out" / "requirements.txt").read_text()
+
+
+def test_switches_run_under_the_checker_once_it_has_caught_the_error():
+    crash = Crash()
+    case = Case(SimpleNamespace(options=Options()), Baseline(Trial(["a"]), [], None, []), crash)
+    switch = Switch("name", "hypothesis", "condition", "nothing")
+    assert not switch.trial(case).memcheck
+    crash.memcheck = SimpleNamespace(misuse="an overflow")
+    assert switch.trial(case).memcheck

@@ -48,6 +48,7 @@ def _input(options: argparse.Namespace, trial: Trial) -> str | None:
     from lastgasp.render.inputs import format_input_reduction
 
     _check_apart("--json", options.json, [Path(options.input), Path(options.output)])
+    _check_outside(options.json, options.input)
     with open_runner(options, [options.output]) as runner, keeping_evidence(runner, options.json):
         result = reduce_input(runner, trial, options.input, options.output)
     save_crashes(result.crashes)
@@ -63,6 +64,7 @@ def _script(options: argparse.Namespace, trial: Trial) -> str | None:
     program = find_program(trial.command)
     check_json_path(options.output)
     _check_apart("--output", options.output, users := own_files(program))
+    _check_not_data(options.output)
     _check_apart("--json", options.json, [*users, Path(options.output)])
 
     def keep(text: str) -> None:
@@ -77,6 +79,24 @@ def _script(options: argparse.Namespace, trial: Trial) -> str | None:
     write_json(options.json, result)
     write(sys.stdout, format_script_reduction(result, Screen.of(sys.stdout), saved=saved))
     return result.stopped
+
+
+def _check_not_data(output: str) -> None:
+    """A script may be an earlier result, but another kind of file may be the program's input."""
+    is_script = output.endswith((".py", ".ipynb")) or output.startswith("/dev/")
+    if not is_script and os.path.isfile(output) and os.path.getsize(output):
+        raise LastgaspError(
+            f"--output {output} would overwrite a file that is not a script.",
+            "Give a new file, such as small.py. To reduce data, name it with --input.",
+        )
+
+
+def _check_outside(json_path: str | None, data: str) -> None:
+    real = Path(os.path.realpath(json_path or ""))
+    if json_path and real.exists() and real.is_relative_to(os.path.realpath(data)):
+        raise LastgaspError(
+            f"--json {json_path} would overwrite a file of the input.", "Give a file outside it."
+        )
 
 
 def _check_apart(option: str, path: str | None, others: list[Path]) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 from datetime import datetime
 
@@ -16,6 +17,7 @@ from lastgasp.render.words import headline
 from lastgasp.store import try_save
 
 _MOST_OUTPUT_BYTES = 1 << 20
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _RUNNERS = ("pytest", "pluggy")
 
 
@@ -102,6 +104,7 @@ def _output(journal: Journal) -> list[tuple[str, str]]:
     for name in ("stdout", "stderr", "log"):
         with contextlib.suppress(OSError), open(f"{journal.stem}.{name}", "rb") as file:
             skipped = file.seek(max(os.fstat(file.fileno()).st_size - _MOST_OUTPUT_BYTES, 0))
-            if text := file.read().decode(errors="replace"):
+            if printed := _COLOUR.sub("", file.read().decode(errors="replace")):
+                text = "\n".join(map(inert, printed.replace("\r\n", "\n").split("\n")))
                 sections.append((name, f"[{skipped} bytes left out]\n" * bool(skipped) + text))
     return sections

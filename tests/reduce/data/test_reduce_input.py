@@ -144,7 +144,7 @@ def test_a_bad_request_is_refused_before_any_trial(reduce, tmp_path, path, outpu
     os.truncate(tmp_path / "huge", 1 << 30)
     (tmp_path / "link").symlink_to("data")
     outcome = reduce("crash()", path, output=output)
-    assert (outcome.returncode, outcome.result) == (2, None)
+    assert (outcome.returncode, outcome.crashes, outcome.result["trials"]) == (2, [], 0)
     assert words in outcome.stderr
 
 
