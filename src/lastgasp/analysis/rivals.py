@@ -10,6 +10,8 @@ from lastgasp.processor import cpu
 
 _UNUSED_BYTES = 32 << 10
 _MAX_THREADS = 64
+_SMALLEST_HEAP = 128 << 10
+"""Smaller mappings hold the loader's own records, which every thread touches."""
 
 
 def find_rivals(scene: Scene) -> None:
@@ -43,6 +45,8 @@ def _is_private_data(scene: Scene, address: int) -> bool:
     """Memory from an allocator that is no Python object: those are shared as a matter of course."""
     mapping = scene.snapshot.mapping_at(address)
     if mapping is None or mapping.is_file or not mapping.permissions.startswith("rw"):
+        return False
+    if mapping.end - mapping.start < _SMALLEST_HEAP:
         return False
     is_object = scene.runtime is not None and scene.runtime.objects.is_object(address)
     return not is_object and scene.snapshot.module_at(address) is None

@@ -133,11 +133,9 @@ def _is_proven(evidence: Evidence, diagnosis: Diagnosis, results: _Results) -> b
     if cause in _BETWEEN_PACKAGES:
         # The mismatch was read from the binaries, and changing one side of it stops the crash.
         from_binaries = evidence.crash.binaries is not None or evidence.interpreter.size_warnings
-        return (
-            seen
-            and bool(from_binaries)
-            and (decides or bool(set(results.releases) & set(diagnosis.culprits[:2])))
-        )
+        moved = {pin.partition("==")[0] for e in results.all if e.cured for pin in e.pins}
+        sides = set(diagnosis.culprits[:2])
+        return seen and bool(from_binaries) and not sides.isdisjoint({*moved, *results.releases})
     if cause in _READ_FROM_THE_PROCESS:
         return seen and acted and results.releases == [first]
     if evidence.crash.memcheck and evidence.crash.memcheck.misuse and results.releases == [first]:
