@@ -54,6 +54,7 @@ def test_no_crash_is_an_answer_too(lastgasp):
 def test_an_exit_code_is_explained(lastgasp, code):
     outcome = lastgasp("explain", code)
     assert "SIGSEGV means" in outcome.stdout and "lastgasp run" in outcome.stdout
+    assert "line 1" not in outcome.stdout and "\n\n\n" not in outcome.stdout
 
 
 def test_a_folder_gives_one_report_for_like_crashes(lastgasp, log, tmp_path):

@@ -34,6 +34,24 @@ def test_a_double_free_shows_both_frees(checked, maker):
     assert line(outcome.frames()).endswith("second")
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "blames_order"),
+    [("lib.drop(b)", "lib.drop(b)", True), ("lib.drop(b); lib.drop(b)", "pass", False)],
+)
+def test_the_order_of_finalizers_is_blamed_only_for_two(checked, first, second, blames_order):
+    outcome = checked(f"""
+        import gc
+        b = lib.make(48)
+        class Owner:
+            def __del__(self): {first}
+        class Borrower:
+            def __del__(self): {second}
+        cycle = [Owner(), Borrower()]; cycle.append(cycle); del cycle; gc.collect()
+    """)
+    assert misuse(outcome)["kind"] == "double-free"
+    assert ("no safe order" in " ".join(outcome.diagnosis["evidence"])) == blames_order
+
+
 @pytest.mark.parametrize("size", [32, 4096, 20 << 20])
 def test_an_overflow_stops_at_the_write(checked, guards, size):
     outcome = checked(f"b = lib.make({size})\nlib.poke(b, {size})", env=guards)

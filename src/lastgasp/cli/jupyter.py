@@ -10,6 +10,7 @@ from lastgasp.cli.output import check_json_path, write_json
 from lastgasp.environment.interpreter import find_python
 from lastgasp.errors import LastgaspError
 from lastgasp.jupyter import kernelspec
+from lastgasp.record.kernels import KernelResult
 from lastgasp.render.text import inert, write
 
 
@@ -46,6 +47,6 @@ def execute(options: argparse.Namespace) -> int:
         name = options.kernel or kernelspec.default_name(find_python(options.python))
         kernel = kernelspec.uninstall(name, kernels)
         lines = [f"Removed the kernel {kernel.name} from {kernels}."]
-    write_json(options.json, kernelspec.KernelResult(kernel=kernel))
+    write_json(options.json, KernelResult(kernel=kernel))
     write(sys.stdout, map(inert, lines))
     return 0

@@ -12,8 +12,7 @@ from typing import Any
 
 from lastgasp.environment.tools import ask
 from lastgasp.errors import LastgaspError
-from lastgasp.record.base import Record
-from lastgasp.record.crash import Result
+from lastgasp.record.kernels import Kernel
 from lastgasp.store.atomic import write_atomically
 
 _NAME = re.compile(r"[a-z0-9_][a-z0-9._-]{0,99}")
@@ -29,19 +28,6 @@ metadata = kernelspec.get_kernel_dict().get("metadata", dict())
 facts = dict(version=sys.version_info[:2], logos=kernelspec.RESOURCES, metadata=metadata)
 sys.stdout.write({_MARK!r} + json.dumps(facts) + {_MARK!r})
 """
-
-
-class Kernel(Record):
-    name: str
-    folder: str
-    python: str | None = None
-    display_name: str | None = None
-
-
-class KernelResult(Result):
-    """What `jupyter` installed or removed."""
-
-    kernel: Kernel | None = None
 
 
 def kernels_folder(prefix: str | None) -> Path:

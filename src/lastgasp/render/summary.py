@@ -20,20 +20,12 @@ _CONFIDENCE_STYLES = {"confirmed": "green", "likely": "yellow", "possible": "dim
 
 
 def format_summary(crash: Crash, screen: Screen) -> Iterator[str]:
-    width = screen.width - LABEL
     thread = crash.crashed_thread
     yield from _format_headline(crash, screen)
     yield from screen.wrap(crash.diagnosis.summary)
     yield ""
-    if thread and crash.memcheck and crash.memcheck.misuse:
-        for label, frames in histories(crash.memcheck.misuse, thread.frames):
-            yield from labelled(label, format_history(frames, screen, width), screen)
-    elif thread and thread.frames:
-        yield from labelled("Where", format_stack(thread.frames, screen, _STACK_ROWS), screen)
-        yield from labelled("Values", format_values(thread.frames, screen, LABEL), screen)
-    yield from labelled("Others", _format_others(crash, width), screen)
-    yield from labelled("In", screen.wrap(context(crash), LABEL), screen)
-    yield ""
+    if scene := list(_format_scene(crash, screen)):
+        yield from (*scene, "")
     yield from labelled("Why", _points(crash.diagnosis.evidence, screen), screen)
     yield from labelled("Tried", _points(_telling_results(crash), screen), screen)
     yield from labelled("Next", _points(map(remedy_text, crash.diagnosis.remedies), screen), screen)
@@ -42,6 +34,19 @@ def format_summary(crash: Crash, screen: Screen) -> Iterator[str]:
     if len(notes) > _NOTES + 1:
         notes[_NOTES:] = [f"{len(notes) - _NOTES} more notes: lastgasp show {crash.id} --full"]
     yield from labelled("Note", _points(notes, screen), screen)
+
+
+def _format_scene(crash: Crash, screen: Screen) -> Iterator[str]:
+    width = screen.width - LABEL
+    thread = crash.crashed_thread
+    if thread and crash.memcheck and crash.memcheck.misuse:
+        for label, frames in histories(crash.memcheck.misuse, thread.frames):
+            yield from labelled(label, format_history(frames, screen, width), screen)
+    elif thread and thread.frames:
+        yield from labelled("Where", format_stack(thread.frames, screen, _STACK_ROWS), screen)
+        yield from labelled("Values", format_values(thread.frames, screen, LABEL), screen)
+    yield from labelled("Others", _format_others(crash, width), screen)
+    yield from labelled("In", screen.wrap(context(crash), LABEL), screen)
 
 
 def format_stack(frames: list[Frame], screen: Screen, limit: int) -> Iterator[str]:

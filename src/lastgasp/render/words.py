@@ -135,7 +135,7 @@ def context(crash: Crash) -> str:
         parts.append(thread_title(thread) + (f" and {count(others, 'other')}" if others else ""))
     if crash.process.exit_status is not None:
         parts.append(f"a signal handler made it exit with status {crash.process.exit_status}")
-    if passage := crash.passage:
+    if (passage := crash.passage) and (passage.file or passage.last_line > 1):
         first, last = passage.first_line, passage.last_line
         lines = f"line {first}" if first == last else f"lines {first} to {last}"
         parts.append(f"{lines} of {passage.file or 'the text'}")

@@ -189,7 +189,9 @@ def _deeper_cause(evidence: Evidence, misuse: Misuse) -> tuple[Cause, str | None
     if evidence.crash.phase == "shutdown" and not late:
         reason = "At exit, objects are destroyed in an order that the program does not choose."
         return "finalization-order", reason, "Close or delete the object before the program ends."
-    if evidence.crash.phase == "gc" and _finalizer(block.freed) and _finalizer(evidence.frames):
+    freer, user = _finalizer(block.freed), _finalizer(evidence.frames)
+    frees_twice = misuse.kind == "double-free" and freer == user
+    if evidence.crash.phase == "gc" and freer and user and not frees_twice:
         return (
             "use-after-free",
             "The block was freed, and then used, by finalizers (__del__) during garbage "
