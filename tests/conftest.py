@@ -1,3 +1,4 @@
+import os
 import resource
 import signal
 import subprocess
@@ -20,6 +21,11 @@ resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+
+# These change how output is wrapped and painted. Importing readline sets the first.
+for name in ("COLUMNS", "FORCE_COLOR", "NO_COLOR"):
+    os.environ.pop(name, None)
+    os.unsetenv(name)
 
 
 def pytest_generate_tests(metafunc):
