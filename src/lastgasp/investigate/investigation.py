@@ -32,11 +32,12 @@ def open_case(runner: Runner, trial: Trial) -> Case:
         trial = program.trial(trial)
     runner.status("Running it once")
     try:
-        first = runner.run(trial.but(memcheck=bool(runner.options.memcheck)))
+        first = runner.first_ended(trial.but(memcheck=bool(runner.options.memcheck)))
     except OutOfTime:
         raise LastgaspError(
             f"One run of the program takes longer than the budget of {duration(budget)}.",
-            "Raise --budget to about 50 times the length of a run, or make the run shorter.",
+            "Raise --budget to about 50 times the length of a run, or make the run shorter. "
+            "If it hangs, see where with: lastgasp run --timeout SECONDS -- COMMAND",
             status=1,
         ) from None
     if first.seconds * _FEW_RUNS > budget * runner.jobs:

@@ -8,6 +8,7 @@ from lastgasp.errors import LastgaspError
 from lastgasp.record.crash import Crash
 from lastgasp.record.trials import Outcome, Rate, TrialResult
 from lastgasp.trials import statistics
+from lastgasp.trials.pace import SLOWER, SPARE_SECONDS
 from lastgasp.trials.sameness import group_crashes
 from lastgasp.trials.trial import Trial
 
@@ -17,7 +18,6 @@ PATIENCE = 21
 _FLAKY_CRASHES = 6
 _MOST_RUNS = 100
 _FAILURES = 3
-_SLOWER, _SPARE_SECONDS = 4, 10.0
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Baseline:
     @property
     def time_limit(self) -> float:
         ended = (r.seconds for r in self.results if r.outcome is not Outcome.TIMEOUT)
-        return _SLOWER * max(ended) + _SPARE_SECONDS
+        return SLOWER * max(ended) + SPARE_SECONDS
 
     def runs_needed(self, error: float = statistics.ERROR) -> int:
         """How many runs without the crash show that it is gone."""

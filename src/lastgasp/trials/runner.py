@@ -1,7 +1,7 @@
 """The one runner on which every command that reruns a program stands."""
 
 import time
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -16,6 +16,7 @@ from lastgasp.trials import baseline as baselines
 from lastgasp.trials import fingerprint, schedule, statistics
 from lastgasp.trials.baseline import Baseline, NotReproduced
 from lastgasp.trials.dispatch import Dispatcher
+from lastgasp.trials.pace import Pace
 from lastgasp.trials.sameness import same_crash
 from lastgasp.trials.schedule import OutOfTime, Series, Wanted
 from lastgasp.trials.trial import Job, Options, Trial
@@ -104,6 +105,16 @@ class Runner:
     def run(self, trial: Trial) -> TrialResult:
         """One run: the first of those that `repeat` and `crashes` would use."""
         return self.run_all([trial])[0]
+
+    def first_ended(self, trial: Trial) -> TrialResult:
+        """Like `run`, but a second run keeps the first company, so that a hang is got over."""
+
+        def wanted(results: Sequence[TrialResult]) -> int:
+            ended = any(result.outcome is not Outcome.TIMEOUT for result in results)
+            return 0 if ended else 2 - len(results)
+
+        *_, series = self._advance([trial], wanted)
+        return series.results[-1]
 
     def run_all(self, trials: Iterable[Trial]) -> list[TrialResult]:
         """One run of each, in the order given."""
@@ -221,10 +232,16 @@ class Runner:
 
     def _advance(self, trials: Iterable[Trial], wanted: Wanted) -> Generator[Series, None, None]:
         waiting = (
-            Series(index, trial, fingerprint.of_trial(trial, self.options), wanted)
+            Series(
+                index, trial, fingerprint.of_trial(trial, self.options), wanted, self._pace(trial)
+            )
             for index, trial in enumerate(trials)
         )
         return schedule.advance(waiting, self._start, self.jobs, self._dispatcher.deadline)
+
+    def _pace(self, trial: Trial) -> Pace | None:
+        """On a cluster, a run that seems slow may be waiting for a worker."""
+        return None if self._time_limit(trial) or self.options.scheduler else Pace()
 
     def _start(self, series: Series, number: int, cancel: Event) -> Future[TrialResult | None]:
         job = Job(series.trial, self.options, self._time_limit(series.trial))

@@ -1,0 +1,33 @@
+"""A time limit for runs that were given none, learnt from their fellows."""
+
+from dataclasses import dataclass
+
+from lastgasp.record.trials import Outcome, TrialResult
+
+SLOWER, SPARE_SECONDS = 4, 10.0
+_SLOWER_THAN_CUT_SHORT, _SPARE_AFTER_CUT_SHORT = 10, 60.0
+_FIRST_RESTART_SECONDS = 30.0
+
+
+@dataclass
+class Pace:
+    """A program that crashes on some runs may hang on others, and must not hold up the rest."""
+
+    _slowest: float | None = None
+    _has_finished: bool = False
+    restart_after: float = _FIRST_RESTART_SECONDS
+    """While no run has ended, one is started afresh after this long, in case all of them hang."""
+
+    def learn(self, result: TrialResult) -> None:
+        if result.outcome is not Outcome.TIMEOUT:
+            self._slowest = max(self._slowest or 0, result.seconds)
+            self._has_finished |= result.outcome is Outcome.CLEAN
+
+    @property
+    def limit(self) -> float | None:
+        """A crash or an error says less than a clean run about how long the program needs."""
+        if self._slowest is None:
+            return None
+        if self._has_finished:
+            return SLOWER * self._slowest + SPARE_SECONDS
+        return _SLOWER_THAN_CUT_SHORT * self._slowest + _SPARE_AFTER_CUT_SHORT
