@@ -31,6 +31,8 @@ class Case:
     native: str
     requirements: list[str]
     good: list[str]
+    compiled: bool = False
+    """On some machines it crashes only if the packages' bytecode is cached."""
 
     @property
     def script(self) -> Path:
@@ -45,7 +47,8 @@ class Case:
         if not ready.exists():
             _uv("venv", "--clear", "--python", _base_python(self.python), str(folder))
             if pins:
-                _uv("pip", "install", "--no-deps", "--python", str(python), *pins)
+                bytecode = ["--compile-bytecode"] * self.compiled
+                _uv("pip", "install", "--no-deps", *bytecode, "--python", str(python), *pins)
             ready.touch()
         return str(python)
 
