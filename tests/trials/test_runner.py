@@ -8,6 +8,7 @@ import pytest
 
 from lastgasp.memcheck.library import find_library
 from lastgasp.trials import NotReproduced, Options, Outcome, OutOfTime, Runner, Trial
+from lastgasp.trials.baseline import PATIENCE
 from lastgasp.trials.output import last_exception
 from support.trials import SEGFAULT, python_trial
 
@@ -85,7 +86,9 @@ def test_a_program_that_fails_is_not_reproduced(tmp_path):
 
 
 @pytest.mark.skipif(not find_library(), reason="the memory checker is not built")
-def test_memcheck_is_chosen_where_it_makes_the_crash_reliable(tmp_path):
+@pytest.mark.parametrize("budget", [None, 200])
+def test_memcheck_is_chosen_where_it_makes_the_crash_reliable(tmp_path, monkeypatch, budget):
+    monkeypatch.setattr("lastgasp.trials.runner._PLAIN_SHARE", 1e-6)
     code = """
         import ctypes
         libc = ctypes.CDLL(None)
@@ -97,10 +100,19 @@ def test_memcheck_is_chosen_where_it_makes_the_crash_reliable(tmp_path):
         libc.free(block)
         ctypes.string_at(field.value, 2)
     """
-    with Runner(Options(folder=str(tmp_path))) as runner:
+    with Runner(Options(folder=str(tmp_path), jobs=2, budget=budget)) as runner:
         baseline = runner.baseline(python_trial(code))
     assert baseline.trial.memcheck
     assert baseline.reliable
+    assert (runner.count < PATIENCE) == bool(budget)
+
+
+def test_measuring_goes_on_if_an_early_memcheck_does_not_help(tmp_path, monkeypatch):
+    monkeypatch.setattr("lastgasp.trials.runner._PLAIN_SHARE", 1e-6)
+    options = Options(folder=str(tmp_path), jobs=2, budget=200)
+    with Runner(options) as runner, pytest.raises(NotReproduced) as raised:
+        runner.baseline(python_trial("pass"))
+    assert len(raised.value.results) == PATIENCE
 
 
 def test_the_budget_ends_a_run_and_results_are_resumed_until_a_file_changes(tmp_path, store):

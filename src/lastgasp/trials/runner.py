@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from math import inf
 from threading import Event
 from typing import Protocol, Self
 
@@ -24,6 +25,8 @@ from lastgasp.trials.verdict import Judge, Verdict
 
 _MEMCHECK_PATIENCE = 2
 _MEMCHECK_SLOWER = 5
+_PLAIN_SHARE = 0.2
+"""Of the budget: what a rare crash gets before memcheck is tried."""
 _COUNTED = TrialResult(outcome=Outcome.CLEAN)
 """Holds the place of a result that need not be kept, since there may be thousands."""
 
@@ -137,13 +140,18 @@ class Runner:
         """
         self.references, self.established = [], None
         trial = trial.but(memcheck=trial.memcheck or bool(self.options.memcheck))
-        self.status("Measuring how often it crashes")
-        results = self._measure(trial, baselines.PATIENCE)
-        found = baselines.summarise(trial, results)
-        ran = found or any(result.outcome is Outcome.CLEAN for result in results)
         undecided = self.options.memcheck is None and not trial.memcheck
-        if ran and undecided and not (found and found.reliable) and self.seconds_left:
-            found = self._prefer_memcheck(trial, found)
+        first_share = _PLAIN_SHARE * (self.options.budget or inf) * self.jobs if undecided else inf
+        for seconds in (first_share, inf):
+            self.status("Measuring how often it crashes")
+            results = self._measure(trial, baselines.PATIENCE, seconds)
+            found = baselines.summarise(trial, results)
+            ran = found or any(result.outcome is Outcome.CLEAN for result in results)
+            if ran and undecided and not (found and found.reliable) and self.seconds_left:
+                found = self._prefer_memcheck(trial, found)
+            complete = not baselines.runs_wanted(results) or not self.seconds_left
+            if complete or (found and found.trial.memcheck):
+                break
         if found is None:
             raise NotReproduced(results) if self.seconds_left else OutOfTime()
         self.references = list(found.crashes)
@@ -151,10 +159,17 @@ class Runner:
         self.established = replace(found, results=[self._judge(r) for r in found.results])
         return self.established
 
-    def _measure(self, trial: Trial, patience: int) -> list[TrialResult]:
+    def _measure(self, trial: Trial, patience: int, seconds: float = inf) -> list[TrialResult]:
+        """Runs that do not all crash stop once they have taken `seconds` together."""
+
+        def wanted(results: Sequence[TrialResult]) -> int:
+            slow = sum(result.seconds for result in results) > seconds
+            flaky = not all(result.crash for result in results)
+            return 0 if slow and flaky else baselines.runs_wanted(results, patience)
+
         results: list[TrialResult] = []
         try:
-            for series in self._advance([trial], lambda r: baselines.runs_wanted(r, patience)):
+            for series in self._advance([trial], wanted):
                 results = series.results
         except OutOfTime:
             pass
