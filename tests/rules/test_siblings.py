@@ -46,12 +46,27 @@ def test_a_dead_callback_is_the_users_on_every_interpreter(faulty, python):
     assert verdict(outcome) == ("dead-callback", "use-after-free", "user"), outcome.stderr
 
 
+def dead_cffi_callback(code):
+    """cffi leaves a random address where the callback's code was; this puts known bytes there."""
+    return (
+        "address = ffi.cast('char *', callback := ffi.callback('int(char *)', len)); "
+        f"keep(address); del callback; ffi.memmove(address, {code!r}, {len(code)}); run(b'')"
+    )
+
+
+POP, INVALID, HALT, TRAP = b"\x58", b"\x06", b"\xf4", b"\x0f\x0b"
+
+
 @pytest.mark.parametrize(
     ("code", "rule"),
     [
-        ("keep(ffi.callback('int(char *)', len)); gc.collect(); run(b'')", "dead-callback"),
+        (dead_cffi_callback(INVALID), "dead-callback"),
+        (dead_cffi_callback(POP + INVALID), "dead-callback"),
+        (dead_cffi_callback(POP + HALT), "dead-callback"),
+        (dead_cffi_callback(POP + TRAP), "plain-abort"),
         ("lib.first_letter(ffi.NULL)", "null-pointer"),
     ],
+    ids=["dead callback", "caller lost", "privileged", "deliberate trap", "null"],
 )
 def test_misuse_of_cffi_is_the_users(faulty, code, rule):
     pytest.importorskip("cffi")

@@ -129,6 +129,9 @@ def dead_callback(evidence: Evidence) -> Diagnosis | None:
     entry = next((i for i, frame in enumerate(top) if function_is("callbacks", frame)), None)
     if entry is None:
         entry = _unnamed_callback(evidence)
+    stray = entry is None and _ran_data_beside_cffi(evidence)
+    if stray:
+        entry = 0
     if entry is None or evidence.fault.kind == "stack-guard" or evidence.signal == "SIGKILL":
         return None
     if any(_MEASURES_TEXT.search(frame.function or "") for frame in top[:entry]):
@@ -137,12 +140,15 @@ def dead_callback(evidence: Evidence) -> Diagnosis | None:
         return None
     return verdict(
         "use-after-free",
-        "likely",
+        "possible" if stray else "likely",
         [evidence.python_caller or USER],
         f"{evidence.subject} called a Python callback that had probably been garbage collected.",
         [
             "The library keeps only the callback's address, which does not keep the object alive.",
-            "The crash came on the way into the callback, before its first line ran.",
+            "The processor was running bytes that are in no library and make no sense as code, as "
+            "those of a freed cffi callback do. Any other jump into data looks the same."
+            if stray
+            else "The crash came on the way into the callback, before its first line ran.",
         ],
         [
             "Keep the CFUNCTYPE or ffi.callback object in a variable that lives as long as the "
@@ -179,6 +185,18 @@ def _unnamed_callback(evidence: Evidence) -> int | None:
         return None
     own_thread = not evidence.python_frames and is_binding(top[entry])
     return entry if own_thread or any(map(is_binding, outer)) else None
+
+
+def _ran_data_beside_cffi(evidence: Evidence) -> bool:
+    """cffi writes a pointer over the code of a freed callback. Run as instructions, it can destroy
+    the frame of the library that called, and end on one that is invalid or privileged."""
+    fault = evidence.fault
+    invalid = evidence.signal == "SIGILL" and fault.instruction is None
+    privileged = fault.code == "SI_KERNEL" and fault.instruction and fault.access is None
+    if not ((invalid or privileged) and evidence.native_top and _is_trampoline(evidence, 0)):
+        return False
+    has_cffi = any("/_cffi_backend." in library.path for library in evidence.crash.libraries)
+    return has_cffi and evidence.acting_frame is None
 
 
 def _is_trampoline(evidence: Evidence, index: int) -> bool:
