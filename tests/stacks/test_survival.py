@@ -30,8 +30,9 @@ def test_a_smashed_stack_keeps_the_guilty_function_and_the_python_frames(faulty,
     assert in_order(names(outcome), "guarded" if guarded else "unguarded", "load", "<module>")
 
 
-def test_a_million_native_frames_keep_both_ends(faulty):
-    outcome = faulty.run("""
+@pytest.mark.parametrize("flags", [[], ["-fno-omit-frame-pointer"]], ids=["plain", "frame pointer"])
+def test_a_million_native_frames_keep_both_ends(lastgasp, build, flags):
+    outcome = Faulty(lastgasp, build, *flags).run("""
         def deep(): native.recurse(1000000)
         threading.stack_size(256 << 20)
         threading.Thread(target=deep).start()

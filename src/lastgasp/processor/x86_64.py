@@ -16,6 +16,7 @@ REGISTER_NAMES = (
 
 PROGRAM_COUNTER = "rip"
 STACK_POINTER = "rsp"
+FRAME_POINTER = "rbp"
 THREAD_POINTER = "fs_base"
 """With glibc and musl this is also the thread's `pthread_t`."""
 GLIBC_THREAD_ID = 0x2D0

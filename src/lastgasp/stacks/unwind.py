@@ -116,10 +116,18 @@ class Unwinder:
         words = self._snapshot.memory.words(start, _SCAN_BYTES)
         slots = (start + 8 * i for i, word in enumerate(words) if self.is_return_address(word))
         for _, slot in zip(range(_SCAN_TRIES), slots, strict=False):
-            steps = self._from_slot(registers, slot)
+            steps = self._from_slot(self._with_frame_pointer(registers, slot), slot)
             if steps and self._is_complete(steps):
                 return steps
         return []
+
+    def _with_frame_pointer(self, registers: cpu.Registers, slot: int) -> cpu.Registers:
+        """A frame pointer that is not further out than `slot` is stale, and would lead the walk
+        back in. Code that keeps one saves its caller's just below the return address."""
+        stack = self._snapshot.mapping_at(slot)
+        if stack and slot < registers.get(cpu.FRAME_POINTER, 0) < stack.end:
+            return registers
+        return registers | {cpu.FRAME_POINTER: self._snapshot.memory.word_or_zero(slot - 8)}
 
 
 def _shorten(stack: NativeStack) -> None:
