@@ -227,6 +227,8 @@ NEAR_MISSES = {
     "null-pointer": "garbage",
     "bad-pointer": "raise",
 }
+OBSERVED = {"api without GIL", "throw", "throw custom", "throw number", "throw again", "xop"}
+"""The cases whose cause and culprit can be seen, which alone are confirmed."""
 TESTED_APART = {"oom-kill"}
 ALWAYS_APPLIES = {"unexplained"}
 OWN_RULES = {
@@ -259,7 +261,7 @@ def test_every_rule_has_a_crash_and_a_near_miss():
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_a_crash_gets_its_cause_and_culprit(outcome_of, name):
+def test_a_crash_gets_its_cause_culprit_and_confidence_on_one_screen(outcome_of, name):
     case, outcome = CASES[name], outcome_of(name)
     print(outcome.stderr)
     rule, cause, culprit = verdict(outcome)
@@ -267,12 +269,8 @@ def test_a_crash_gets_its_cause_and_culprit(outcome_of, name):
     assert cause in OWN_RULES[rule].causes
     assert case.words in said(outcome)
     assert not [note for note in outcome.crash["notes"] if "Error" in note]
-
-
-@pytest.mark.parametrize("name", CASES)
-def test_a_report_fits_one_screen(outcome_of, name):
-    crash = msgspec.convert(outcome_of(name).crash, Crash)
-    assert len(crash_text(crash, 100).splitlines()) <= 24
+    assert (outcome.diagnosis["confidence"] == "confirmed") == (name in OBSERVED)
+    assert len(crash_text(msgspec.convert(outcome.crash, Crash), 100).splitlines()) <= 24
 
 
 @pytest.mark.parametrize("name", NEAR_MISSES)
@@ -288,10 +286,3 @@ def test_a_kill_that_the_control_group_counted_is_out_of_memory(outcome_of):
     diagnosis = diagnose(crash)
     assert (diagnosis.rule, diagnosis.cause) == ("oom-kill", "out-of-memory")
     assert "The group's limit is 2 GiB." in diagnosis.evidence
-
-
-def test_only_what_was_observed_is_confirmed(outcome_of):
-    ran = [name for name in CASES if name not in ("xop", "over-released", "daemon")]
-    confirmed = {name for name in ran if outcome_of(name).diagnosis["confidence"] == "confirmed"}
-    throws = {"throw", "throw custom", "throw number", "throw again"}
-    assert confirmed == {"api without GIL", *throws}

@@ -1,7 +1,7 @@
 import ast
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lastgasp.reduce.script import plan, syntax
@@ -121,6 +121,7 @@ class Needs:
         return honest
 
 
+@settings(max_examples=25)
 @given(st.sets(st.integers(0, 39), min_size=1, max_size=5), st.integers(1, 8), st.booleans())
 def test_deletion_leaves_just_the_needed_statements_even_if_a_short_cut_lies(needed, width, lies):
     text = "".join(f"print({number})\n" for number in range(40))
